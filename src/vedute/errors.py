@@ -1,0 +1,20 @@
+"""What can go wrong, in words meant for the user."""
+
+
+class VeduteError(Exception):
+    """A problem that the user can act on. The command prints it without a traceback."""
+
+
+class UsageError(VeduteError, ValueError):
+    """An option or argument that makes no sense. The command exits with status 2."""
+
+
+class UnreadablePhoto(VeduteError):
+    """A file that cannot be decoded. The message is the reason alone, without the path."""
+
+
+class MissingExtra(VeduteError):
+    """A feature whose optional dependency is not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(f'{feature} needs the "{extra}" extra: run pip install ".[{extra}]" in the vedute checkout')

@@ -1,0 +1,1 @@
+"""Finding photos, decoding them and reading their metadata."""

@@ -1,0 +1,1 @@
+"""The stages of mining in order, their tasks, and where tasks run."""

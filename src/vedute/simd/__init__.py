@@ -1,0 +1,1 @@
+"""The few machine instructions that kernels are built on."""

@@ -1,0 +1,1 @@
+"""A simulated crowd of photographers, with the truth."""

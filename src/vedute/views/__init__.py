@@ -1,0 +1,1 @@
+"""The match graph, its scenes and its rankings."""
