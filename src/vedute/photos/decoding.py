@@ -1,0 +1,184 @@
+"""From a file, a PIL image or an array to upright sRGB pixels of bounded size."""
+
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from PIL.ExifTags import Base
+
+from vedute.errors import UnreadablePhoto
+from vedute.photos.camera_raw import holds_sensor_data, raw_preview
+from vedute.photos.colour import as_bytes, as_srgb, resizable
+from vedute.photos.formats import sniff
+from vedute.photos.memory_budget import MemoryBudget
+from vedute.photos.opening import open_header
+
+MAX_FILE_BYTES = 2 * 2**30
+MAX_PIXELS = 500_000_000  # held in memory at once; a baseline JPEG is decoded at down to 1/64 of its pixels
+
+_BUDGET = MemoryBudget(2**30)
+_BYTES_PER_PIXEL = 12  # Pillow's four, the codec's own buffer and one converted copy
+_RAW_EXPANSION = 8  # of a RAW file's bytes, when its sensor data has to be developed
+_LEAST_SURVIVING_SHARE = 0.1
+
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A photo as a viewer shows it."""
+
+    image: Image.Image  # sRGB, upright, reduced, with no metadata
+    width: int  # of the upright original
+    height: int
+    lossless: bool
+    raw: bool
+
+
+def decode(photo: bytes | str | os.PathLike | Image.Image | np.ndarray, *, max_side: int) -> Picture:
+    """Decode a photo, reduced so that its longer side is at most `max_side`. Threads may call this at once.
+
+    An array has shape (height, width) or (height, width, channels), with grey, RGB or RGBA samples.
+    Raises `UnreadablePhoto` for every failure.
+    """
+    try:
+        if isinstance(photo, np.ndarray):
+            photo = _image_of_array(photo)
+        if isinstance(photo, Image.Image):
+            return _decode_image(photo, max_side)
+        return _decode_file(photo if isinstance(photo, bytes) else read_file(Path(photo)), max_side)
+    except UnreadablePhoto:
+        raise
+    except MemoryError:
+        raise UnreadablePhoto("there is not enough memory to decode it") from None
+    except Image.DecompressionBombError:
+        raise UnreadablePhoto("it has more pixels than Pillow allows in this format") from None
+    except Exception as error:  # codecs raise nearly every built-in exception on damaged input
+        detail = " ".join(str(error).split()) or type(error).__name__
+        raise UnreadablePhoto(f"damaged or of an unsupported kind ({detail})") from error
+
+
+def read_file(path: Path) -> bytes:
+    """A photo's bytes. Raises `UnreadablePhoto` for a file that is missing, too large, or a pipe or device."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise UnreadablePhoto("it is a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file")
+        if status.st_size > MAX_FILE_BYTES:
+            raise UnreadablePhoto(f"the file is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB")
+        return path.read_bytes()
+    except OSError as error:
+        raise UnreadablePhoto(error.strerror or str(error)) from error
+
+
+def _image_of_array(array: np.ndarray) -> Image.Image:
+    channels = array.shape[2] if array.ndim == 3 else 1
+    if array.ndim not in (2, 3) or channels > 4 or array.size == 0 or array.dtype.kind not in "buif":
+        raise UnreadablePhoto(
+            f"expected numbers of shape (height, width) or (height, width, 1 to 4), not {array.dtype} {array.shape}"
+        )
+    return Image.fromarray(as_bytes(array.reshape(array.shape[:2]) if channels == 1 else array))
+
+
+def _decode_image(image: Image.Image, max_side: int) -> Picture:
+    image.load()
+    reduced = _reduced(image, _fitted(image.size, max_side))
+    # The caller's image must keep its metadata, and must not be shared with the result.
+    bare = reduced.copy() if reduced is image else reduced
+    return _upright(bare, image.size, _orientation(image), lossless=image.format in (None, "PNG", "BMP", "TIFF"))
+
+
+def _decode_file(data: bytes, max_side: int) -> Picture:
+    kind = sniff(data)
+    if kind is None:
+        raise UnreadablePhoto("not a picture in a supported format" if data else "the file is empty")
+    if kind == "RAW" or (kind == "TIFF" and holds_sensor_data(data)):
+        with _BUDGET.borrow(_RAW_EXPANSION * len(data)):
+            preview = raw_preview(data, max_side)
+        reduced, _ = _load_reduced(preview.image, max_side)
+        return _upright(reduced, preview.full_size, preview.orientation, lossless=False, raw=True)
+    image = open_header(data, kind)
+    reduced, size = _load_reduced(image, max_side)
+    # Loading has already turned these two.
+    orientation = 1 if kind in ("TIFF", "HEIF") else _orientation(image)
+    return _upright(reduced, size, orientation, lossless=_is_lossless(image, data))
+
+
+def _load_reduced(image: Image.Image, max_side: int) -> tuple[Image.Image, tuple[int, int]]:
+    """Decode an opened file within the memory budget; returns the reduced pixels and the size before reduction."""
+    width, height = size = image.size
+    draft = image.draft(None, _fitted(size, max_side)) if max(size) > max_side else None
+    # libjpeg holds every coefficient of a progressive file, whatever size it is asked for.
+    pixels = width * height if image.info.get("progressive") else image.width * image.height
+    if pixels > MAX_PIXELS:
+        raise UnreadablePhoto(f"{width} x {height} pixels is above the limit of {MAX_PIXELS // 10**6} megapixels")
+    with _BUDGET.borrow(_BYTES_PER_PIXEL * pixels):
+        image.load()
+        if draft is None:
+            size = image.size  # formats that turn themselves may have swapped their sides
+        reduced = _reduced(image, _fitted(size, max_side), draft[1] if draft else None)
+        if reduced is image:
+            reduced = image.copy()  # a plain image, which holds on to neither the file nor its tags
+        image.im = Image.new(image.mode, (0, 0)).im  # free the pixels before their share is returned
+    if getattr(image, "damaged", False) and _surviving_share(reduced) < _LEAST_SURVIVING_SHARE:
+        raise UnreadablePhoto("the JPEG is cut short or damaged, and almost none of the picture is left")
+    return reduced, size
+
+
+def _fitted(size: tuple[int, int], max_side: int) -> tuple[int, int]:
+    scale = min(1.0, max_side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def _reduced(
+    image: Image.Image, size: tuple[int, int], box: tuple[float, float, float, float] | None = None
+) -> Image.Image:
+    """Resize first and convert colours after, when there are few pixels left."""
+    profile = image.info.get("icc_profile")
+    image = resizable(image)
+    if image.size != size:
+        image = image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=2.0)
+    return as_srgb(image, profile)
+
+
+def _surviving_share(image: Image.Image) -> float:
+    """The share of rows that are not the flat filling which stands in for lost data."""
+    grey = np.asarray(image.convert("L"))
+    return float(np.mean(np.ptp(grey, axis=1) > 0))
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(Base.Orientation, 1))
+    except Exception:  # damaged EXIF costs a photo its orientation, not its pixels
+        return 1
+
+
+def _is_lossless(image: Image.Image, data: bytes) -> bool:
+    if image.format == "WEBP":
+        # The pixels' chunk follows the header and, at most, a colour profile.
+        return b"VP8L" in data[: 64 + len(image.info.get("icc_profile") or b"")]
+    if image.format == "TIFF":
+        return image.info.get("compression") not in ("jpeg", "tiff_jpeg", "webp")
+    return image.format in ("PNG", "BMP")
+
+
+def _upright(
+    image: Image.Image, size: tuple[int, int], orientation: int, *, lossless: bool, raw: bool = False
+) -> Picture:
+    if orientation in _TURNS:
+        image = image.transpose(_TURNS[orientation])
+    image.info = {}
+    width, height = size[::-1] if 5 <= orientation <= 8 else size
+    return Picture(image, width, height, lossless, raw)

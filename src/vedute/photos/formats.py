@@ -1,0 +1,36 @@
+"""Telling picture formats apart by their first bytes."""
+
+import re
+from typing import Literal
+
+Format = Literal["JPEG", "PNG", "WebP", "TIFF", "HEIF", "AVIF", "JPEG 2000", "GIF", "BMP", "RAW"]
+
+SIGNATURE_BYTES = 64
+
+PHOTO_SUFFIXES = frozenset(
+    {"jpg", "jpeg", "jpe", "jfif", "mpo", "png", "webp", "tif", "tiff", "gif", "bmp"}
+    | {"heic", "heif", "hif", "avif", "jp2", "j2k", "jpx", "jpf"}
+    | {"dng", "cr2", "cr3", "crw", "nef", "nrw", "arw", "sr2", "srf", "orf", "rw2", "rwl", "raf", "pef", "srw"}
+    | {"mrw", "3fr", "erf", "iiq"}
+    | {"jxl"}  # not decoded, but their owner should hear that they were left out
+)
+
+# The first match wins: AVIF files also carry HEIF's brands, and Canon's CR2 starts as a TIFF.
+_SIGNATURES: tuple[tuple[Format, re.Pattern[bytes]], ...] = (
+    ("JPEG", re.compile(rb"\xff\xd8\xff")),
+    ("PNG", re.compile(rb"\x89PNG\r\n\x1a\n")),
+    ("WebP", re.compile(rb"RIFF....WEBP", re.DOTALL)),
+    ("RAW", re.compile(rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILMCCD|\0MRM|II....HEAPCCDR|....ftypcrx ", re.DOTALL)),
+    ("TIFF", re.compile(rb"II[*+]\0|MM\0[*+]")),
+    ("AVIF", re.compile(rb"....ftyp(....)*?avi[fs]", re.DOTALL)),
+    ("HEIF", re.compile(rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)", re.DOTALL)),
+    ("JPEG 2000", re.compile(rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51")),
+    ("GIF", re.compile(rb"GIF8[79]a")),
+    ("BMP", re.compile(rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", re.DOTALL)),
+)
+
+
+def sniff(data: bytes) -> Format | None:
+    """Name the format of a file from its first `SIGNATURE_BYTES`. Most camera RAW files pass for TIFF here."""
+    head = data[:SIGNATURE_BYTES]
+    return next((name for name, signature in _SIGNATURES if signature.match(head)), None)

@@ -1,0 +1,29 @@
+"""Keeping threads from decoding many large pictures at once."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class MemoryBudget:
+    """Bytes that threads borrow, first come first served. A request above the whole budget runs alone."""
+
+    def __init__(self, total_bytes: int) -> None:
+        self._total = total_bytes
+        self._free = total_bytes
+        self._returned = threading.Condition()
+        # Held while waiting, so that a stream of small requests cannot starve a large one.
+        self._turn = threading.Lock()
+
+    @contextmanager
+    def borrow(self, wanted_bytes: int) -> Iterator[None]:
+        share = min(wanted_bytes, self._total)
+        with self._turn, self._returned:
+            self._returned.wait_for(lambda: self._free >= share)
+            self._free -= share
+        try:
+            yield
+        finally:
+            with self._returned:
+                self._free += share
+                self._returned.notify()
