@@ -1,0 +1,97 @@
+"""Which photos may be copies: a few numbers for each that survive turning and mirroring, and a search among them."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+from PIL import Image
+
+_FREQUENCIES = 8
+_ABOVE_DIAGONAL = np.triu_indices(_FREQUENCIES, 1)
+# Whole numbers make distances exact, so that ties fall the same way on every machine.
+_UNITS_PER_LEVEL = 32
+# Converters shift a picture's overall tone more than its layout.
+_MEAN_COLOUR_WEIGHT = 0.25
+_RADIUS = 4 * _UNITS_PER_LEVEL
+_ALWAYS_PAIRED = (1, 2, 3, 4, 8)
+_BLOCK_DISTANCES = 2**18
+_MOST_OVERLAP = 2048
+
+
+def fingerprint(thumbnail: Image.Image) -> np.ndarray:
+    """Describe a picture by its mean colour and the strength of its lowest spatial frequencies.
+
+    Returns shape (66,), int16. Mirroring only changes the signs of cosine coefficients, and turning swaps their axes,
+    so magnitudes that are symmetric in the axes are the same in all eight orientations.
+    """
+    grey = np.asarray(thumbnail.convert("L"), dtype=np.float32)
+    spectrum = np.abs(_cosines(thumbnail.height) @ grey @ _cosines(thumbnail.width).T)
+    across, down = spectrum[_ABOVE_DIAGONAL], spectrum.T[_ABOVE_DIAGONAL]
+    rgb = thumbnail if thumbnail.mode == "RGB" else thumbnail.convert("RGB")
+    colour = np.asarray(rgb.reduce(rgb.size))[0, 0] * _MEAN_COLOUR_WEIGHT
+    levels = np.concatenate([colour, spectrum.diagonal()[1:], np.maximum(across, down), np.minimum(across, down)])
+    return np.round(levels * _UNITS_PER_LEVEL).astype(np.int16)
+
+
+@lru_cache(maxsize=512)
+def _cosines(length: int) -> np.ndarray:
+    """Return a (frequencies, length) cosine basis, scaled so that distances are root mean square grey levels."""
+    basis = np.cos(np.pi * np.arange(_FREQUENCIES)[:, None] * (np.arange(length) + 0.5) / length) / length
+    basis[1:] *= np.sqrt(2)
+    return basis.astype(np.float32)
+
+
+def candidate_copies(fingerprints: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Pair each new photo with those whose fingerprints are close enough for a copy.
+
+    `fingerprints` has shape (photos, 66) and `new` (photos,). Returns sorted, distinct pairs of rows, shape (pairs, 2),
+    the lower row first. However many photos look alike, there are about six pairs at most for each new one: enough
+    to connect all the copies of a photo, not to list every two of them.
+    """
+    if not np.any(new):
+        return np.empty((0, 2), np.int64)
+    # Working in order of content makes the result independent of the order of the rows.
+    order = np.lexsort(fingerprints.T[::-1])
+    points = fingerprints[order]
+    blocks = _blocks(points, np.flatnonzero(np.asarray(new)[order]), np.arange(len(points)))
+    pairs = np.concatenate([_near_pairs(points, queries, references) for queries, references in blocks])
+    return np.unique(np.sort(order[pairs], axis=1), axis=0)
+
+
+def _blocks(points: np.ndarray, queries: np.ndarray, references: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Halve the queries as a kd-tree does, until each part and the points near it are few enough to compare in full."""
+    if len(queries) == 1 or len(queries) * len(references) <= _BLOCK_DISTANCES:
+        yield queries, references
+        return
+    axis = points[queries[:: 1 + len(queries) // 256]].var(axis=0).argmax()
+    # The row in the low digits orders equal values, so that even identical points can be divided.
+    along = np.sort(points[references, axis].astype(np.int64) * len(points) + references)
+    own = np.sort(points[queries, axis].astype(np.int64) * len(points) + queries)
+    margin = (_RADIUS + 1) * len(points)
+    for half in np.array_split(own, 2):
+        low, first, last, high = np.searchsorted(along, [half[0] - margin, half[0], half[-1], half[-1] + margin])
+        # Without a bound on the overlap, a time-lapse or a scanned book would take quadratic time.
+        nearby = along[max(low, first - _MOST_OVERLAP) : min(high, last + _MOST_OVERLAP)]
+        yield from _blocks(points, half % len(points), nearby % len(points))
+
+
+def _near_pairs(points: np.ndarray, queries: np.ndarray, references: np.ndarray) -> np.ndarray:
+    """Pair queries with their nearest references within the radius, and a few of them with their 16th, 32nd and so on.
+
+    Re-saves fall in tight clumps, which nearest neighbours alone would leave apart. Some member of every clump
+    reaches just beyond it.
+    """
+    left, right = points[queries].astype(np.float64), points[references].astype(np.float64)
+    squared = left @ (-2 * right.T)
+    squared += np.einsum("ij,ij->i", right, right)
+    squared += np.einsum("ij,ij->i", left, left)[:, None]
+    close = (squared <= _RADIUS**2) & (queries[:, None] != references)
+    rows, columns = np.flatnonzero(close.any(axis=1)), np.flatnonzero(close.any(axis=0))
+    kept = np.ix_(rows, columns)
+    by_distance = np.sort(np.where(close[kept], squared[kept] * len(points) + references[columns], np.inf), axis=1)
+    ranks = np.concatenate([_ALWAYS_PAIRED, 2 ** np.arange(4, 20)])
+    ranks = ranks[ranks <= len(columns)]
+    chosen = by_distance[:, ranks - 1]
+    takes_its_turn = queries[rows, None] % np.maximum(ranks // _ALWAYS_PAIRED[-1], 1) == 0
+    row, rank = np.nonzero(np.isfinite(chosen) & takes_its_turn)
+    return np.column_stack([queries[rows[row]], chosen[row, rank].astype(np.int64) % len(points)])
