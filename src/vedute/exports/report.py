@@ -1,0 +1,66 @@
+"""The report: one self-contained HTML page of a collection's views, which is safe to send on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from vedute.exports.coverage_chart import coverage_chart
+from vedute.exports.gallery import embedded_gallery
+
+MOST_VIEWS = 40
+
+
+@dataclass(frozen=True)
+class ReportView:
+    """A view and the names of the photos that it stands for: itself first, then the most similar."""
+
+    photo: str
+    members: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    """What the page shows. `curve[i]` photos are covered by the first i + 1 views; `thumbnail` gives a photo's JPEG."""
+
+    title: str
+    photos: int
+    matched: int
+    edges: int
+    scenes: int
+    copies: int
+    skipped: int
+    views: Sequence[ReportView]
+    curve: Sequence[int]
+    thumbnail: Callable[[str], bytes]
+    simulated: bool = False
+
+
+def render_report(report: Report) -> str:
+    """Return the page, which runs no script, makes no request and stays under 4 MB whatever the collection."""
+    views = [(view.photo, view.members) for view in report.views[:MOST_VIEWS]]
+    shown = min(len(views), len(report.curve))
+    page = _templates().get_template("report.html")
+    html = page.render(
+        report=report,
+        cards=embedded_gallery(views, report.thumbnail),
+        covered=report.curve[shown - 1] if shown else len(views),
+        chart=coverage_chart(report.curve, shown) if report.matched and len(report.curve) > 1 else None,
+    )
+    # File names that are not valid UTF-8 hold surrogates, which could not be saved.
+    return html.encode(errors="replace").decode()
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("vedute"), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["number"] = "{:,}".format
+    environment.filters["counted"] = _counted
+    return environment
+
+
+def _counted(count: int, singular: str) -> str:
+    return f"{count:,} {singular}{'' if count == 1 else 's'}"
