@@ -1,0 +1,110 @@
+"""The RootSIFT descriptor of an affine frame, reduced to its 64 lowest frequencies."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedute.features.patches import GROUP, gaussian_window, measure_gradients, place_patches, vote
+from vedute.features.pyramid import Pyramid
+from vedute.simd.compiler import kernel, step
+from vedute.simd.dot import BYTE_LIMIT
+from vedute.simd.lanes import load, maximum, minimum, splat, square_root, store, truncate
+
+DIMENSIONS = 64
+_CELLS, _DIRECTIONS = 4, 8
+_BINS = _CELLS * _CELLS * _DIRECTIONS
+_SIDE = 15  # gradients across the patch
+# In units of the feature's scale. Cells wider and pixels sharper than Lowe's (3 and 1) both give more correct matches.
+_CELL, _SPACING, _BLUR = 4.0, 1.15, 0.55
+
+
+def _pooling() -> NDArray[np.float32]:
+    """(side, cells): the share of each row or column of gradients that goes to each cell."""
+    cell = (np.arange(_SIDE) - (_SIDE - 1) / 2) * _SPACING / _CELL + (_CELLS - 1) / 2
+    return np.maximum(1 - np.abs(cell[:, None] - np.arange(_CELLS)), 0).astype(np.float32)
+
+
+def _basis() -> NDArray[np.float32]:
+    """(dimensions, bins): cosines across the cells times harmonics around the directions.
+
+    These waves are close to RootSIFT's principal axes, and need no training. Keeping the half that vary most,
+    partly whitened, matches as well as all 128 bins do.
+    """
+    cells, turn = np.arange(_CELLS), np.arange(_DIRECTIONS) * 2 * np.pi / _DIRECTIONS
+    cosines = np.cos(np.pi * np.outer(cells, cells + 0.5) / _CELLS)
+    harmonics = np.array([np.cos(k * turn) for k in range(5)] + [np.sin(k * turn) for k in range(1, 4)])
+    waves = np.kron(np.kron(cosines, cosines), harmonics)
+    # How much each wave varies in photos. The first is constant, and says nothing about a vector of unit length.
+    spread = np.kron(0.72 ** np.add.outer(cells, cells).ravel(), [0.65, 1, 0.95, 0.45, 0.45, 0.8, 0.65, 0.35])
+    spread[0] = 0
+    kept = np.argsort(-spread, kind="stable")[:DIMENSIONS]
+    kept = np.concatenate([kept[::2], kept[1::2]])  # a product vocabulary wants two halves of equal variance
+    gain = 110 / np.sqrt(spread[kept]) / np.linalg.norm(waves[kept], axis=1)  # fills a byte and seldom clips
+    return (waves[kept] * gain[:, None]).astype(np.float32)
+
+
+_WINDOW, _POOLING, _BASIS = gaussian_window(_SIDE, 2 * _CELL / _SPACING), _pooling(), _basis()
+
+
+def describe(pyramid: Pyramid, frames: NDArray[np.float32]) -> NDArray[np.uint8]:
+    """Shape (frames, DIMENSIONS), with bytes in 0..127."""
+    placed = place_patches(pyramid, frames, spacing=_SPACING, blur=_BLUR)
+    return _describe(pyramid.pixels, *placed, _WINDOW, _POOLING, _BASIS)[: len(frames)]
+
+
+@step
+def _pool(gradients: NDArray, pooling: NDArray, histogram: NDArray) -> None:
+    """Sum the gradients by cell and direction: along each row, then down the columns of cells."""
+    side = len(pooling)
+    histogram[:] = 0
+    for row in range(side):
+        for direction in range(_DIRECTIONS):
+            cell0 = cell1 = cell2 = cell3 = splat(np.float32(0), GROUP)
+            for column in range(side):
+                weight = vote(gradients, row * side + column, direction / _DIRECTIONS, 1 / _DIRECTIONS)
+                cell0 += weight * pooling[column, 0]
+                cell1 += weight * pooling[column, 1]
+                cell2 += weight * pooling[column, 2]
+                cell3 += weight * pooling[column, 3]
+            for down in range(_CELLS):
+                if pooling[row, down]:
+                    for across, cell in enumerate((cell0, cell1, cell2, cell3)):
+                        at = ((down * _CELLS + across) * _DIRECTIONS + direction) * GROUP
+                        store(histogram, at, load(histogram, at, GROUP) + cell * pooling[row, down])
+
+
+@step
+def _take_roots(histogram: NDArray) -> None:
+    total = splat(np.float32(1e-9), GROUP)
+    for at in range(0, _BINS * GROUP, GROUP):
+        total += load(histogram, at, GROUP)
+    share = 1 / total
+    for at in range(0, _BINS * GROUP, GROUP):
+        store(histogram, at, square_root(load(histogram, at, GROUP) * share))
+
+
+@kernel
+def _describe(
+    pixels: NDArray, maps: NDArray, levels: NDArray, window: NDArray, pooling: NDArray, basis: NDArray
+) -> NDArray:
+    descriptors = np.empty((len(maps) * GROUP, len(basis)), np.uint8)
+    gradients = np.empty(window.size * 2 * GROUP, np.float32)
+    histogram = np.empty(_BINS * GROUP, np.float32)
+    rounded = np.empty((4, GROUP), np.int32)
+    for group in range(len(maps)):
+        measure_gradients(pixels, maps[group], levels[group], window, gradients)
+        _pool(gradients, pooling, histogram)
+        _take_roots(histogram)
+        for first in range(0, len(basis), 4):
+            sum0 = sum1 = sum2 = sum3 = splat(np.float32((BYTE_LIMIT + 1) / 2), GROUP)
+            for index in range(_BINS):
+                root = load(histogram, index * GROUP, GROUP)
+                sum0 += root * basis[first, index]
+                sum1 += root * basis[first + 1, index]
+                sum2 += root * basis[first + 2, index]
+                sum3 += root * basis[first + 3, index]
+            for row, total in enumerate((sum0, sum1, sum2, sum3)):
+                store(rounded, row * GROUP, truncate(minimum(maximum(total, 0), BYTE_LIMIT)))
+            for lane in range(GROUP):
+                for row in range(4):
+                    descriptors[group * GROUP + lane, first + row] = rounded[row, lane]
+    return descriptors

@@ -1,0 +1,52 @@
+"""Visual words: a vocabulary maps each descriptor to the words nearest to it, and to what is left over."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedute.vectors.kmeans import kmeans
+from vedute.vectors.nearest import Points
+
+_FEATURES_A_WORD = 24  # the vocabulary grows with the collection, so lists stay short and scoring near linear
+_SAMPLES_A_CENTRE = 200
+
+
+def centres_for(features: int) -> int:
+    """How many centres each half of a product vocabulary should have, for a collection with so many features."""
+    return 32 * max(2, round(math.sqrt(features / _FEATURES_A_WORD) / 32))
+
+
+def samples_for(centres: int) -> int:
+    return centres * _SAMPLES_A_CENTRE
+
+
+class ProductVocabulary:
+    """Words are pairs of centres, one for each half of the descriptor, so k^2 words cost 2k comparisons."""
+
+    def __init__(self, centres: NDArray[np.uint8]) -> None:
+        self.centres = centres  # (2, k, dimensions / 2)
+
+    @classmethod
+    def train(cls, descriptors: NDArray[np.uint8], centres: int) -> "ProductVocabulary":
+        return cls(np.stack([kmeans(half, centres) for half in np.hsplit(descriptors, 2)]))
+
+    def __len__(self) -> int:
+        return self.centres.shape[1] ** 2
+
+    @cached_property
+    def _halves(self) -> list[Points]:
+        return [Points(half) for half in self.centres]
+
+    def assign(self, descriptors: NDArray[np.uint8], words: int = 1) -> NDArray[np.int32]:
+        """Shape (descriptors, words): the nearest word, then those with one half, then both, second nearest."""
+        left, right = (
+            points.nearest(half).index for points, half in zip(self._halves, np.hsplit(descriptors, 2), strict=True)
+        )
+        return left[:, [0, 0, 1, 1][:words]] * self.centres.shape[1] + right[:, [0, 1, 0, 1][:words]]
+
+    def meanings(self, words: NDArray[np.int32]) -> NDArray[np.uint8]:
+        """The descriptor that each word stands for, shape (words, dimensions)."""
+        left, right = np.divmod(words, self.centres.shape[1])
+        return np.hstack([self.centres[0].take(left, axis=0), self.centres[1].take(right, axis=0)])

@@ -1,0 +1,98 @@
+"""The decorators that turn a function into machine code, and the cache that makes that a one-time cost.
+
+Numba's own cache serves stale code after a callee in another file changes, and raises where nothing is writable.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import caching, event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parents[1]
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    compiled._cache = _Cache(function)
+    return cast(Function, compiled)
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call. It is inlined, so naming a step costs nothing."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@contextlib.contextmanager
+def when_compiling(tell: Callable[[], None]) -> Iterator[None]:
+    """Call `tell` whenever a kernel is not in the cache."""
+
+    class Listener(event.Listener):
+        def on_start(self, _: event.Event) -> None:
+            tell()
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
+
+
+@functools.cache
+def _sources(path: Path) -> frozenset[Path]:
+    """A module's file and those of all the vedute modules that it imports, however indirectly."""
+    imports = re.findall(r"^from vedute\.([\w.]+) import", path.read_text(encoding="utf-8"), re.MULTILINE)
+    files = (_PACKAGE.joinpath(*name.split(".")).with_suffix(".py") for name in imports)
+    return frozenset({path}).union(*(_sources(file) for file in files if file.is_file()))
+
+
+@functools.cache
+def _fingerprint(path: Path) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(_sources(path)))).hexdigest()[:16]
+
+
+class _Locator(caching._CacheLocator):
+    def __init__(self, function: Any, path: str) -> None:
+        self._py_file = path
+        self._line = function.__code__.co_firstlineno
+
+    @classmethod
+    def from_function(cls, function: Any, path: str) -> "_Locator":
+        return cls(function, path)
+
+    def get_cache_path(self) -> str:
+        root = os.environ.get("VEDUTE_CACHE") or platformdirs.user_cache_dir("vedute", appauthor=False)
+        return str(Path(root, "kernels", self.get_source_stamp()))
+
+    def get_source_stamp(self) -> str:
+        return _fingerprint(Path(self._py_file))
+
+    def get_disambiguator(self) -> str:
+        # Numba numbers a function's cached variants as it meets them, so two CPUs sharing a home could swap theirs.
+        target = numba.core.registry.cpu_target.target_context.codegen().magic_tuple()
+        return f"{self._line}-{hashlib.sha256(repr(target).encode()).hexdigest()[:8]}"
+
+
+class _Files(caching.CompileResultCacheImpl):
+    _locator_classes = (_Locator,)
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _Files
+
+    @contextlib.contextmanager
+    def _guard_against_spurious_io_errors(self) -> Iterator[None]:
+        # A cache that cannot be read or written only costs the time to compile again.
+        with contextlib.suppress(OSError):
+            yield

@@ -1,0 +1,136 @@
+"""Exact nearest neighbours among byte vectors. Matching, word assignment and k-means all run on this."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedute.simd.compiler import kernel, step
+from vedute.simd.dot import WIDTH, add_byte_products
+from vedute.simd.lanes import Vector, bits, largest, load, lowest_bit, maximum, minimum, splat, store, where
+
+FAR = 2**30  # the squared distance to a neighbour that does not exist
+
+# A point's key is its closeness, 2 q.p - |p|^2, above the number of its block. One integer maximum then finds both.
+_BLOCK_BITS = 8
+_BLOCKS = 1 << _BLOCK_BITS
+_NO_KEY = -(2**31)
+_MAX_DIMENSIONS = 256  # beyond this the closeness would overflow its 24 bits
+
+
+class Nearest(NamedTuple):
+    """Each query's two nearest points, nearest first. Ties go to the lower index."""
+
+    index: NDArray[np.int32]  # (queries, 2); -1 where there are too few points
+    squared_distance: NDArray[np.int32]  # (queries, 2); `FAR` where there are too few points
+
+
+class Points:
+    """Vectors of bytes in 0..127, shape (points, dimensions), laid out once to be searched many times."""
+
+    def __init__(self, vectors: NDArray[np.uint8]) -> None:
+        self._dimensions = vectors.shape[1]
+        if self._dimensions % 4 or self._dimensions > _MAX_DIMENSIONS:
+            raise ValueError(f"dimensions must be a multiple of 4 up to {_MAX_DIMENSIONS}, not {self._dimensions}")
+        self._blocks, self._bias = _pack(_words(vectors))
+
+    def nearest(self, queries: NDArray[np.uint8]) -> Nearest:
+        if queries.shape[1] != self._dimensions:
+            raise ValueError(f"queries have {queries.shape[1]} dimensions, and points {self._dimensions}")
+        return Nearest(*_search(_words(queries), self._blocks, self._bias))
+
+
+def _words(vectors: NDArray[np.uint8]) -> NDArray[np.int32]:
+    words = np.ascontiguousarray(vectors).view(np.int32)
+    words.flags.writeable = False  # as in a mapped shard; Numba would compile again for a writable array
+    return words
+
+
+@step
+def _squared_length(words: NDArray[np.int32], row: int) -> int:
+    total = np.int32(0)
+    for column in range(words.shape[1]):
+        word = words[row, column]
+        for shift in range(0, 32, 8):
+            byte = np.int32((word >> shift) & 0xFF)
+            total = np.int32(total + byte * byte)
+    return total  # type: ignore[return-value]
+
+
+@kernel
+def _pack(points: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Transpose the points in blocks of `WIDTH`, so that one load fetches the same word of a whole block."""
+    count, words = points.shape
+    block_count = (count + WIDTH - 1) // WIDTH
+    size = block_count * words * WIDTH
+    spare = np.zeros(size + 16, np.int32)
+    start = -(np.int64(spare.ctypes.data) // 4) % 16  # loads that straddle cache lines run at half speed
+    blocks = spare[start : start + size]
+    bias = np.full(block_count * WIDTH, _NO_KEY, np.int32)
+    for point in range(count):
+        block, lane = point // WIDTH, point % WIDTH
+        for word in range(words):
+            blocks[(block * words + word) * WIDTH + lane] = points[point, word]
+        bias[point] = (-_squared_length(points, point) << _BLOCK_BITS) + _BLOCKS - 1 - block % _BLOCKS
+    return blocks, bias
+
+
+@step
+def _keep_two(first: Vector, second: Vector, products: Vector, bias: Vector) -> tuple[Vector, Vector]:
+    key = (products << (_BLOCK_BITS + 1)) + bias
+    return maximum(first, key), maximum(second, minimum(first, key))
+
+
+@step
+def _scan(queries: NDArray, top: int, blocks: NDArray, bias: NDArray, start: int, keys: NDArray) -> None:
+    """Write the two best keys in each lane for four queries, over up to `_BLOCKS` blocks."""
+    words, last = queries.shape[1], len(queries) - 1
+    q0, q1, q2, q3 = top, min(top + 1, last), min(top + 2, last), min(top + 3, last)
+    first0 = first1 = first2 = first3 = second0 = second1 = second2 = second3 = splat(np.int32(_NO_KEY), WIDTH)
+    for block in range(start, min(start + _BLOCKS, len(bias) // WIDTH)):
+        sum0 = sum1 = sum2 = sum3 = splat(np.int32(0), WIDTH)
+        for word in range(words):
+            points = load(blocks, (block * words + word) * WIDTH, WIDTH)
+            sum0 = add_byte_products(sum0, points, splat(queries[np.uint64(q0), word], WIDTH))
+            sum1 = add_byte_products(sum1, points, splat(queries[np.uint64(q1), word], WIDTH))
+            sum2 = add_byte_products(sum2, points, splat(queries[np.uint64(q2), word], WIDTH))
+            sum3 = add_byte_products(sum3, points, splat(queries[np.uint64(q3), word], WIDTH))
+        offset = load(bias, block * WIDTH, WIDTH)
+        first0, second0 = _keep_two(first0, second0, sum0, offset)
+        first1, second1 = _keep_two(first1, second1, sum1, offset)
+        first2, second2 = _keep_two(first2, second2, sum2, offset)
+        first3, second3 = _keep_two(first3, second3, sum3, offset)
+    for row, best in enumerate((first0, second0, first1, second1, first2, second2, first3, second3)):
+        store(keys, row * WIDTH, best)
+
+
+@kernel
+def _search(queries: NDArray, blocks: NDArray, bias: NDArray) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    count = len(queries)
+    index = np.full((count, 2), -1, np.int32)
+    distance = np.full((count, 2), FAR, np.int32)
+    keys = np.empty(8 * WIDTH, np.int32)
+    lane_numbers = np.empty(WIDTH, np.int32)
+    for lane in range(WIDTH):
+        lane_numbers[lane] = lane
+    for start in range(0, len(bias) // WIDTH, _BLOCKS):
+        for top in range(0, count, 4):
+            _scan(queries, top, blocks, bias, start, keys)
+            for query in range(top, min(top + 4, count)):
+                length = _squared_length(queries, query)
+                first = load(keys, 2 * (query - top) * WIDTH, WIDTH)
+                second = load(keys, (2 * (query - top) + 1) * WIDTH, WIDTH)
+                for _ in range(2):
+                    key = largest(first)
+                    if key == _NO_KEY:
+                        break
+                    lane = lowest_bit(bits(first == key))
+                    first = where(load(lane_numbers, 0, WIDTH) == lane, second, first)
+                    point = (start + _BLOCKS - 1 - (key & (_BLOCKS - 1))) * WIDTH + lane
+                    squared = length - (key >> _BLOCK_BITS)
+                    if squared < distance[query, 0]:
+                        index[query, 1], distance[query, 1] = index[query, 0], distance[query, 0]
+                        index[query, 0], distance[query, 0] = point, squared
+                    elif squared < distance[query, 1]:
+                        index[query, 1], distance[query, 1] = point, squared
+    return index, distance
