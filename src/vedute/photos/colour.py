@@ -43,7 +43,10 @@ def resizable(image: Image.Image) -> Image.Image:
 
 def _deep_grey_as_bytes(image: Image.Image) -> Image.Image:
     tags = getattr(image, "tag_v2", {})
-    grey = as_bytes(np.asarray(image), 4095 if tags.get(Base.BitsPerSample) == (12,) else None)
+    samples = np.asarray(image)
+    grey = as_bytes(samples, 4095 if tags.get(Base.BitsPerSample) == (12,) else None)
+    if "transparency" in image.info:
+        grey[samples == image.info["transparency"]] = 255
     # Pillow honours TIFF's "white is zero" only up to 8 bits.
     return Image.fromarray(255 - grey if tags.get(Base.PhotometricInterpretation) == 0 else grey)
 

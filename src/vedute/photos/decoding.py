@@ -110,8 +110,10 @@ def _decode_file(data: bytes, max_side: int) -> Picture:
         return _upright(reduced, preview.full_size, preview.orientation, lossless=False, raw=True)
     image = open_header(data, kind)
     reduced, size = _load_reduced(image, max_side)
-    # Loading has already turned these two.
-    orientation = 1 if kind in ("TIFF", "HEIF") else _orientation(image)
+    if kind == "HEIF":
+        orientation = 1 if _container_turns(data) else image.info.get("original_orientation") or 1
+    else:
+        orientation = 1 if kind == "TIFF" else _orientation(image)  # Pillow turns a TIFF as it loads
     return _upright(reduced, size, orientation, lossless=_is_lossless(image, data))
 
 
@@ -163,6 +165,13 @@ def _orientation(image: Image.Image) -> int:
         return int(image.getexif().get(Base.Orientation, 1))
     except Exception:  # damaged EXIF costs a photo its orientation, not its pixels
         return 1
+
+
+def _container_turns(heif: bytes) -> bool:
+    """Whether a HEIF file has a rotation or mirroring of its own, which libheif applies and EXIF only repeats."""
+    start = heif.find(b"ipco")
+    properties = heif[start : start + int.from_bytes(heif[start - 4 : start], "big")]
+    return b"\tirot" in properties or b"\timir" in properties
 
 
 def _is_lossless(image: Image.Image, data: bytes) -> bool:

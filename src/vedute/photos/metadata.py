@@ -1,10 +1,14 @@
 """What is known about a photo beside its pixels."""
 
+import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-# No two time zones are further apart than this from UTC.
-LARGEST_UTC_OFFSET = timedelta(hours=14)
+# Whole and half hours, then Nepal, Eucla and the Chatham Islands.
+_ZONE_MINUTES = frozenset(range(-12 * 60, 14 * 60 + 1, 30)) | {345, 525, 765, 825}
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -13,7 +17,7 @@ class Metadata:
 
     lat: float | None = None  # WGS 84 degrees
     lon: float | None = None
-    taken: str | None = None  # the local wall clock, ISO 8601 without a zone
+    taken: str | None = None  # the local wall clock, ISO 8601 without a zone; a date alone if no more is known
     taken_utc: str | None = None  # ISO 8601 ending in Z
     owner: str | None = None
     title: str | None = None
@@ -24,11 +28,32 @@ class Metadata:
         object.__setattr__(self, "tags", tuple(self.tags))  # JSON hands them back as a list
 
 
+def clean_text(value: object) -> str | None:
+    """A name, title or tag in NFC on one line, without padding or control codes; None if nothing is left."""
+    if not isinstance(value, str):
+        return None
+    visible = _UNPRINTABLE.sub(" ", value.partition("\0")[0])
+    return unicodedata.normalize("NFC", " ".join(visible.split())) or None
+
+
+def clean_tags(values: Iterable[object]) -> tuple[str, ...]:
+    """Each tag once, in the order given."""
+    return tuple(dict.fromkeys(filter(None, map(clean_text, values))))
+
+
+def camera_name(make: object, model: object, serial: object) -> str | None:
+    maker, name, number = (clean_text(part) or "" for part in (make, model, serial))
+    # "NIKON CORPORATION" makes the "NIKON D70".
+    if maker and name.lower().startswith(maker.split()[0].lower()):
+        maker = ""
+    return clean_text(f"{maker} {name} {number}")
+
+
 def merged(*layers: Metadata) -> Metadata:
     """Combine accounts of one photo, the earlier winning field by field.
 
     A position comes whole from one layer. So does a time, though a later layer that tells of the same moment may
-    add the local or UTC reading that the first one lacks.
+    add what the first one lacks: the local reading, the UTC reading or finer digits.
     """
     result = Metadata()
     for layer in layers:
@@ -49,9 +74,9 @@ def merged(*layers: Metadata) -> Metadata:
 
 def utc_offset_between(local: datetime, utc: datetime, *, slack: timedelta) -> timedelta | None:
     """The time zone in which two clock readings are one moment, give or take `slack`, if there is such a zone."""
-    quarter_hour = timedelta(minutes=15)
-    offset = round((local - utc) / quarter_hour) * quarter_hour
-    return offset if abs(offset) <= LARGEST_UTC_OFFSET and abs(local - utc - offset) <= slack else None
+    minutes = 15 * round((local - utc) / timedelta(minutes=15))
+    offset = timedelta(minutes=minutes)
+    return offset if minutes in _ZONE_MINUTES and abs(local - utc - offset) <= slack else None
 
 
 def clock_reading(text: str) -> datetime:
@@ -62,13 +87,16 @@ def clock_reading(text: str) -> datetime:
 def _merged_time(first: Metadata, second: Metadata) -> tuple[str | None, str | None]:
     if not (first.taken or first.taken_utc):
         return second.taken, second.taken_utc
-    second_of = timedelta(seconds=1)
-    taken, taken_utc = first.taken or second.taken, first.taken_utc or second.taken_utc
+    readings = []
     for ours, theirs in ((first.taken, second.taken), (first.taken_utc, second.taken_utc)):
-        if ours and theirs and abs(clock_reading(ours) - clock_reading(theirs)) >= second_of:
+        # One reading extends the other if it adds the time to a date, or fractions to a second.
+        shorter, longer = sorted((ours or "", theirs or ""), key=len)
+        if not longer.startswith(shorter.removesuffix("Z")):
             return first.taken, first.taken_utc
+        readings.append(longer or None)
+    taken, taken_utc = readings
     if taken and taken_utc:
-        offset = utc_offset_between(clock_reading(taken), clock_reading(taken_utc), slack=2 * second_of)
+        offset = utc_offset_between(clock_reading(taken), clock_reading(taken_utc), slack=timedelta(seconds=2))
         if offset is None:
             return first.taken, first.taken_utc
     return taken, taken_utc

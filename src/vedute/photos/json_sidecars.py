@@ -1,0 +1,64 @@
+"""The record that Google Takeout or a Flickr export writes for each photo."""
+
+import json
+import re
+from typing import Any
+
+from vedute.photos.coordinates import positioned
+from vedute.photos.metadata import Metadata, clean_tags, clean_text, merged
+from vedute.photos.times import at_unix_time, first_valid_time
+
+
+def json_sidecar_metadata(data: bytes) -> Metadata:
+    """Raises ValueError if the data is not JSON. JSON of any other kind, such as annotations, says nothing."""
+    try:
+        record = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"not valid JSON ({error})") from None
+    if not isinstance(record, dict):
+        return Metadata()
+    if "photoTakenTime" in record or "geoData" in record:
+        return _takeout(record)
+    return _flickr(record) if "date_taken" in record or "photopage" in record else Metadata()
+
+
+def _takeout(record: dict[str, Any]) -> Metadata:
+    # geoData is where the owner put the photo; geoDataExif is where the camera did.
+    places = (
+        positioned(_number(_field(record.get(key), "latitude")), _number(_field(record.get(key), "longitude")))
+        for key in ("geoData", "geoDataExif")
+    )
+    time = at_unix_time(_number(_field(record.get("photoTakenTime"), "timestamp")) or 0)
+    # Takeout's "title" is only the name of the file.
+    return merged(Metadata(title=clean_text(record.get("description")), tags=_tags(record)), time, *places)
+
+
+def _flickr(record: dict[str, Any]) -> Metadata:
+    geo = record.get("geo")
+    place = geo[0] if isinstance(geo, list) and geo else geo
+    written = [_field(place, "latitude"), _field(place, "longitude")]
+    lat, lon = map(_number, written)
+    if lat is not None and lon is not None and "." not in str(written) and max(abs(lat), abs(lon)) > 180:
+        lat, lon = lat / 1e6, lon / 1e6  # exports give millionths of a degree, with no decimal point
+    account = re.search(r"/photos/([^/]+)/", str(record.get("photopage")))
+    return merged(
+        Metadata(owner=clean_text(account and account[1]), title=clean_text(record.get("name")), tags=_tags(record)),
+        first_valid_time(record.get("date_taken")),
+        positioned(lat, lon),
+    )
+
+
+def _tags(record: dict[str, Any]) -> tuple[str, ...]:
+    tags = record.get("tags")
+    return clean_tags(_field(tag, "tag") or tag for tag in tags) if isinstance(tags, list) else ()
+
+
+def _field(record: object, key: str) -> object:
+    return record.get(key) if isinstance(record, dict) else None
+
+
+def _number(value: object) -> float | None:
+    try:
+        return float(str(value))
+    except ValueError:
+        return None

@@ -1,0 +1,123 @@
+"""A user's table of positions, times, owners, titles and tags."""
+
+import os
+import re
+
+from vedute.errors import VeduteError
+from vedute.photos.coordinates import Axis, parse_degrees, positioned
+from vedute.photos.metadata import Metadata, camera_name, clean_tags, clean_text, merged
+from vedute.photos.times import DateOrder, evident_date_order, parse_time
+from vedute.photos.user_tables import Row, read_table
+
+_HEADINGS = {
+    "photo": "photo file filename path image sourcefile filepath imagepath photopath imagename photoname imagefile "
+    "photofile relativepath picture img name photoid imageid id",
+    "latitude": "lat latitude gpslatitude gpslat decimallatitude latitudedeg latdeg",
+    "longitude": "lon longitude lng long gpslongitude gpslon gpslng decimallongitude longitudedeg londeg",
+    "latitude hemisphere": "gpslatituderef latituderef latref",
+    "longitude hemisphere": "gpslongituderef longituderef lonref",
+    "position": "gpsposition latlon latlng latlong latitudelongitude gps",
+    "date": "taken datetaken takenat datetimeoriginal datetime capturetime capturedat capturedate date timestamp "
+    "datecreated createdate",
+    "time": "time timetaken localtime",
+    "UTC time": "takenutc datetakenutc datetimeutc timestamputc timeutc utctime utc",
+    "offset": "offsettimeoriginal utcoffset",
+    "owner": "owner photographer author artist creator byline ownername user username ownerid userid",
+    "title": "title objectname headline caption description",
+    "tags": "tags keywords tag keyword subject labels",
+    "make": "make cameramake",
+    "model": "camera cameramodel model cameramodelname",
+    "serial number": "serialnumber bodyserialnumber",
+}
+_COLUMNS = {column: headings.split() for column, headings in _HEADINGS.items()}
+_TIME_COLUMNS = ("date", "time", "UTC time")
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
+
+
+def read_metadata_table(path: str | os.PathLike, *, date_order: DateOrder | None = None) -> list[tuple[str, Metadata]]:
+    """Each row of a CSV, TSV or JSON table, as the photo's name as written ("" if none) and its values.
+
+    `date_order` settles dates such as 01/02/2024; it is not needed if another date of the table shows the order.
+    Raises `VeduteError`, naming the line, the value and the remedy.
+    """
+    rows = read_table(path, _COLUMNS, required=["photo"])
+    if rows and all(row.cells.keys() == {"photo"} for row in rows):
+        raise VeduteError(
+            f"{path}: found no values under any of lat, lon, taken, owner, title, tags; check the headings"
+        )
+    has_latitudes, has_longitudes = (any(axis in row.cells for row in rows) for axis in ("latitude", "longitude"))
+    if has_latitudes != has_longitudes:
+        raise VeduteError(f"{path}: found only half of each position; head the two columns lat and lon")
+    date_order = date_order or _date_order_of(rows)
+    return [
+        (row.cells.get("photo", ""), merged(_description(row), _position(row), _time(row, date_order))) for row in rows
+    ]
+
+
+def _date_order_of(rows: list[Row]) -> DateOrder | None:
+    shown: DateOrder | None = None
+    for row in rows:
+        for column in _TIME_COLUMNS:
+            order = evident_date_order(row.cells[column]) if column in row.cells else None
+            if order and shown and order != shown:
+                raise row.error(
+                    column, "has day and month in another order than the dates above; write all as 2024-02-01"
+                )
+            shown = shown or order
+    return shown
+
+
+def _description(row: Row) -> Metadata:
+    cell = row.cells.get
+    tags = cell("tags", "")
+    if tags.startswith("[") and tags.endswith("]"):  # a list as pandas writes it
+        tags = "\n".join(tag.strip(" '\"") for tag in tags[1:-1].split(","))
+    # Only one mark separates, so that "Venice, Italy; canal" is two tags.
+    mark = next((mark for mark in "\n;|" if mark in tags), ",")
+    return Metadata(
+        owner=clean_text(cell("owner")),
+        title=clean_text(cell("title")),
+        camera=camera_name(cell("make"), cell("model"), cell("serial number")),
+        tags=clean_tags(tags.split(mark)),
+    )
+
+
+def _position(row: Row) -> Metadata:
+    if "latitude" in row.cells or "position" not in row.cells:
+        return positioned(_degrees(row, "latitude"), _degrees(row, "longitude"))
+    text = row.cells["position"].strip("()")
+    halves = next((parts for mark in (";", ", ", None, ",") if len(parts := text.split(mark)) == 2), None)
+    if halves is None:
+        raise row.error("position", "is not a latitude and a longitude; write it like 45.4340, 12.3388")
+    try:
+        return positioned(parse_degrees(halves[0], "latitude"), parse_degrees(halves[1], "longitude"))
+    except ValueError as error:
+        raise row.error("position", f"has a part that {error}") from None
+
+
+def _degrees(row: Row, axis: Axis) -> float | None:
+    if axis not in row.cells:
+        return None
+    try:
+        return parse_degrees(row.cells[axis], axis, row.cells.get(f"{axis} hemisphere", ""))
+    except ValueError as error:
+        raise row.error(axis, error) from None
+
+
+def _time(row: Row, date_order: DateOrder | None) -> Metadata:
+    layers = []
+    for column in reversed(_TIME_COLUMNS):
+        if column not in row.cells:
+            continue
+        text, date = row.cells[column], row.cells.get("date", "")
+        if column != "date" and _TIME_OF_DAY.match(text):
+            if not date or _TIME_OF_DAY.search(date):
+                continue  # no day to go with it, or the date has its own time
+            text = f"{date} {text}"
+        if column != "UTC time" and re.search(r"(?<![-+]\d\d):\d\d(\.\d+)?$", text):
+            text += row.cells.get("offset", "")
+        try:
+            layers.append(parse_time(text, date_order=date_order, utc=column == "UTC time"))
+        except ValueError as error:
+            raise Row(row.where, {column: text}).error(column, error) from None
+    return merged(*layers)

@@ -1,0 +1,179 @@
+"""The rows of a table as people save it: CSV, TSV or JSON, with their own names for the columns."""
+
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from vedute.errors import VeduteError
+
+MAX_TABLE_BYTES = 2**30
+
+Columns = Mapping[str, Sequence[str]]
+
+_SEPARATORS = ",;\t|"
+_ROWS_ABOVE_HEADER = 100
+_NO_VALUE = frozenset(
+    {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row. `cells` is keyed by the caller's names for the columns, and leaves out those with no value."""
+
+    where: str  # the file and line, for messages
+    cells: dict[str, str]
+
+    def error(self, column: str, problem: object) -> VeduteError:
+        return VeduteError(f'{self.where}: "{self.cells[column][:80]}" {problem}')
+
+
+def read_table(path: str | os.PathLike, columns: Columns, *, required: Sequence[str]) -> list[Row]:
+    """Read the wanted columns of a UTF-8 table, or raise `VeduteError` with the line and the remedy.
+
+    `columns` gives the headings accepted for each column, the best first, in lower case and without spaces or
+    punctuation. The header is the first row that has the `required` ones. A JSON list in a cell becomes lines.
+    """
+    path = Path(path)
+    text = _text_of(path)
+    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    rows = (_json_rows if is_json else _delimited_rows)(path, text, columns, required)
+    return [row for row in rows if row.cells]
+
+
+def _text_of(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise VeduteError(f"{path} is larger than the limit of {MAX_TABLE_BYTES // 2**30} GiB; split it")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise VeduteError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise VeduteError(f'{path}, line {line}: not UTF-8 text; save the table as "CSV UTF-8"') from None
+
+
+def _locate(headings: Sequence[str], columns: Columns) -> dict[str, list[int]]:
+    """For each column that is present, where its best heading stands."""
+    # "Latitude (deg)", exiftool's "EXIF:Artist" and "Date_Taken" lose their decoration, but "(UTC)" has a meaning.
+    plain = [re.sub(r"^\w+:(?=\w)|[(\[](?!utc).*?[)\]]|[\W_]", "", heading.lower().strip()) for heading in headings]
+    best = {column: next((name for name in names if name in plain), None) for column, names in columns.items()}
+    return {column: [i for i, name in enumerate(plain) if name == found] for column, found in best.items() if found}
+
+
+def _row(where: str, values: Sequence[str], places: Mapping[str, list[int]]) -> Row:
+    cells = {}
+    for column, indices in places.items():
+        written = {values[i].strip() for i in indices if i < len(values) and values[i].strip().lower() not in _NO_VALUE}
+        if len(written) > 1:
+            raise VeduteError(f"{where}: two columns give the {column}, and they differ; remove or rename one")
+        if written:
+            cells[column] = written.pop()
+    return Row(where, cells)
+
+
+def _no_header(path: Path, columns: Columns, required: Sequence[str]) -> VeduteError:
+    wanted = " and ".join(f"one of {', '.join(columns[column][:6])}" for column in required)
+    return VeduteError(f"{path}: found no column named {wanted}; add or rename the heading")
+
+
+def _split(text: str, separator: str, *, strict: bool) -> "Iterator[tuple[int, list[str]]]":
+    """Rows with the line that each starts on. A `csv.Error` is raised with that line as its second argument."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for values in reader:
+            yield line, values
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise csv.Error(str(error), line) from None
+
+
+def _find_header(text: str, columns: Columns, required: Sequence[str]) -> tuple[str, int, list[str]] | None:
+    """The separator, line and headings of the row that names the most columns."""
+    best, most = None, 0
+    top = text[: 2**16]
+    for separator in _SEPARATORS:
+        for line, headings in islice(_split(top, separator, strict=False), _ROWS_ABOVE_HEADER):
+            places = _locate(headings, columns)
+            if len(places) > most and all(column in places for column in required):
+                best, most = (separator, line, headings), len(places)
+    return best
+
+
+def _delimited_rows(path: Path, text: str, columns: Columns, required: Sequence[str]) -> Iterator[Row]:
+    try:
+        header = _find_header(text, columns, required)
+        if header is None:
+            raise _no_header(path, columns, required)
+        separator, header_line, headings = header
+        places = _locate(headings, columns)
+        below = text.split("\n", header_line - 1)[-1]
+        for line, values in _split("\n" * (header_line - 1) + below, separator, strict=True):
+            where = f"{path}, line {line}"
+            is_comment = len(values) > 0 and values[0].startswith("# ")
+            if values == headings or is_comment:  # tables that were joined end to end repeat their header
+                continue
+            if any(value.strip() for value in values[len(headings) :]):
+                raise VeduteError(
+                    f"{where}: {len(values)} cells under {len(headings)} headings; "
+                    f"put double quotes around values that contain {separator!r}"
+                )
+            yield _row(where, values, places)
+    except csv.Error as error:
+        problem, line = error.args
+        raise VeduteError(f"{path}, line {line}: cannot split the row ({problem}); check its double quotes") from None
+
+
+def _json_rows(path: Path, text: str, columns: Columns, required: Sequence[str]) -> Iterator[Row]:
+    places_by_keys: dict[tuple[str, ...], dict[str, list[int]]] = {}
+    for number, record in enumerate(_json_records(path, text, columns[required[0]][0]), start=1):
+        where = f"{path}, record {number}"
+        if not isinstance(record, dict):
+            raise VeduteError(f'{where}: expected an object such as {{"{columns[required[0]][0]}": ...}}')
+        # {"location": {"lat": ...}} counts as {"lat": ...}.
+        nested = {key: item for value in record.values() if isinstance(value, dict) for key, item in value.items()}
+        flat = nested | {key: value for key, value in record.items() if not isinstance(value, dict)}
+        keys = tuple(flat)
+        if keys not in places_by_keys:
+            places_by_keys[keys] = _locate(keys, columns)
+        yield _row(where, [_as_cell(value) for value in flat.values()], places_by_keys[keys])
+    if not any(all(column in places for column in required) for places in places_by_keys.values()):
+        raise _no_header(path, columns, required)
+
+
+def _json_records(path: Path, text: str, key_heading: str) -> list[object]:
+    """The records of a list, of an object that holds one list, of an object keyed by name, or of JSON Lines."""
+    decoder, documents = json.JSONDecoder(), []
+    content = re.compile(r"\S")
+    position = 0
+    try:
+        while start := content.search(text, position):
+            document, position = decoder.raw_decode(text, start.start())
+            documents.append(document)
+    except json.JSONDecodeError as error:
+        raise VeduteError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from None
+    except (ValueError, RecursionError):
+        raise VeduteError(f"{path}: the JSON is nested too deeply or holds an endless number") from None
+    if len(documents) != 1 or not isinstance(document := documents[0], list | dict):
+        return documents
+    if isinstance(document, list):
+        return document
+    lists = [value for value in document.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
+    if len(lists) == 1:
+        return lists[0]
+    if all(isinstance(value, dict) for value in document.values()):
+        return [value | {key_heading: key} for key, value in document.items()]
+    return [document]
+
+
+def _as_cell(value: object) -> str:
+    if isinstance(value, list):
+        return "\n".join(str(item) for item in value if isinstance(item, str | int | float))
+    return "" if value is None or isinstance(value, dict) else str(value)

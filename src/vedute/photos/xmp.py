@@ -1,0 +1,88 @@
+"""XMP packets, embedded or in a sidecar, read as the XML that they are."""
+
+import io
+import re
+from xml.etree.ElementTree import Element
+
+from vedute.photos.coordinates import Axis, parse_degrees, positioned
+from vedute.photos.metadata import Metadata, camera_name, clean_tags, merged
+from vedute.photos.safe_xml import closed_elements
+from vedute.photos.times import first_valid_time
+
+MAX_XMP_BYTES = 32 * 2**20
+
+_RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
+_DC = "{http://purl.org/dc/elements/1.1/}"
+_EXIF = "{http://ns.adobe.com/exif/1.0/}"
+_EXIF_EX = "{http://cipa.jp/exif/1.0/}"
+_AUX = "{http://ns.adobe.com/exif/1.0/aux/}"
+_TIFF = "{http://ns.adobe.com/tiff/1.0/}"
+_PHOTOSHOP = "{http://ns.adobe.com/photoshop/1.0/}"
+_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+# Lightroom's and digiKam's keyword trees, with the mark between their levels.
+_TAG_TREES = (
+    ("{http://ns.adobe.com/lightroom/1.0/}hierarchicalSubject", "|"),
+    ("{http://www.digikam.org/ns/1.0/}TagsList", "/"),
+)
+# XMP writes "DDD,MM.mmk" or "DDD,MM,SSk": these commas are not decimal ones.
+_SEXAGESIMAL = re.compile(r"\d+,(\d+\.\d*|\d\d?|\d+,[\d.]+)[NSEW]?")
+
+Properties = dict[str, tuple[str, ...]]
+
+
+def xmp_metadata(packet: bytes) -> Metadata:
+    """Raises ValueError, with the reason, for a packet that is too large or is not XML."""
+    if len(packet) > MAX_XMP_BYTES:
+        raise ValueError(f"larger than the limit of {MAX_XMP_BYTES // 2**20} MiB")
+    properties = _properties(packet)
+
+    def first(*names: str) -> str | None:
+        return next((properties[name][0] for name in names if name in properties), None)
+
+    described = Metadata(
+        owner=first(_DC + "creator", _TIFF + "Artist"),
+        title=first(_DC + "title", _PHOTOSHOP + "Headline"),
+        camera=camera_name(
+            first(_TIFF + "Make"), first(_TIFF + "Model"), first(_EXIF_EX + "BodySerialNumber", _AUX + "SerialNumber")
+        ),
+        tags=properties.get(_DC + "subject") or _leaves_of_tag_trees(properties),
+    )
+    time = first_valid_time(first(_EXIF + "DateTimeOriginal"), first(_PHOTOSHOP + "DateCreated"))
+    if first(_EXIF + "GPSStatus") == "V":
+        return merged(described, time)
+    lat = _degrees(first(_EXIF + "GPSLatitude"), "latitude", first(_EXIF + "GPSLatitudeRef"))
+    lon = _degrees(first(_EXIF + "GPSLongitude"), "longitude", first(_EXIF + "GPSLongitudeRef"))
+    return merged(described, time, positioned(lat, lon))
+
+
+def _properties(packet: bytes) -> Properties:
+    """The photo's own properties. Nested ones are left out: they tell of faces, places shown or source files."""
+    properties: Properties = {}
+    for element in closed_elements(io.BytesIO(packet.lstrip())):
+        if element.tag != _RDF + "RDF":
+            continue
+        for description in element:
+            written = [(name, [value]) for name, value in description.attrib.items()]
+            written += [(child.tag, _values(child)) for child in description]
+            properties.update({name: cleaned for name, values in written if (cleaned := clean_tags(values))})
+    return properties
+
+
+def _values(element: Element) -> list[str]:
+    items = element.findall(f"*/{_RDF}li") or [element]
+    return [item.text or "" for item in sorted(items, key=lambda item: item.get(_LANGUAGE) != "x-default")]
+
+
+def _leaves_of_tag_trees(properties: Properties) -> tuple[str, ...]:
+    paths = ((path, mark) for name, mark in _TAG_TREES for path in properties.get(name, ()))
+    # darktable files its own bookkeeping among the keywords.
+    return clean_tags(path.rpartition(mark)[2] for path, mark in paths if not path.startswith("darktable|"))
+
+
+def _degrees(text: str | None, axis: Axis, hemisphere: str | None) -> float | None:
+    if text is None:
+        return None
+    try:
+        return parse_degrees(text.replace(",", " ") if _SEXAGESIMAL.fullmatch(text) else text, axis, hemisphere or "")
+    except ValueError:
+        return None
