@@ -14,6 +14,7 @@ _MOST_LINES = 80
 _LINE_OPACITY = 0.8
 _SUBPIXEL_BITS = 4
 _OUTLINE = (20, 20, 20)
+_CIRCLE = np.array([(np.cos(angle), np.sin(angle)) for angle in np.arange(12) * np.pi / 6])
 
 
 def draw_matches(first: Image.Image, second: Image.Image, points: np.ndarray) -> Image.Image:
@@ -27,8 +28,7 @@ def draw_matches(first: Image.Image, second: Image.Image, points: np.ndarray) ->
     canvas, starts, ends = _side_by_side(first, second, points)
     if len(points) == 0:
         return canvas
-    # Muted photos let the colours of the matches be told apart.
-    pixels = np.array(ImageEnhance.Color(canvas).enhance(0.55))
+    pixels = np.array(canvas)
     shades = np.linspace(30, 225, len(points)).astype(np.uint8)
     colours = cv2.applyColorMap(shades[None], cv2.COLORMAP_TURBO)[0, :, ::-1].tolist()
     lined = pixels.copy()
@@ -37,7 +37,9 @@ def draw_matches(first: Image.Image, second: Image.Image, points: np.ndarray) ->
     cv2.addWeighted(lined, _LINE_OPACITY, pixels, 1 - _LINE_OPACITY, 0, pixels)
     for centre, colour in zip(starts + ends, colours * 2, strict=True):
         for radius, ink in ((3.0, _OUTLINE), (2.2, colour)):
-            cv2.circle(pixels, centre, round(radius * 2**_SUBPIXEL_BITS), ink, -1, cv2.LINE_AA, _SUBPIXEL_BITS)
+            # OpenCV's own small circles come out as diamonds.
+            rim = np.round(centre + _CIRCLE * radius * 2**_SUBPIXEL_BITS).astype(np.int32)
+            cv2.fillConvexPoly(pixels, rim, ink, cv2.LINE_AA, _SUBPIXEL_BITS)
     return Image.fromarray(pixels)
 
 
@@ -52,7 +54,9 @@ def _side_by_side(
     placed = []
     left = _MARGIN
     for image, width, own in zip((first, second), widths, np.hsplit(points, 2), strict=True):
-        canvas.paste(image.convert("RGB").resize((width, height), Image.Resampling.LANCZOS), (left, _MARGIN))
+        photo = image.convert("RGB").resize((width, height), Image.Resampling.LANCZOS)
+        # Muted photos let the colours of the matches be told apart.
+        canvas.paste(ImageEnhance.Color(photo).enhance(0.55) if len(points) else photo, (left, _MARGIN))
         on_canvas = (own + 0.5) * (width / image.width, height / image.height) - 0.5 + (left, _MARGIN)
         placed.append(np.round(on_canvas * 2**_SUBPIXEL_BITS).astype(int).tolist())
         left += width + _MARGIN

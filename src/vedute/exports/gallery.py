@@ -12,7 +12,7 @@ _PICTURE_BYTES = 3_700_000
 _LARGEST_VIEW_BYTES = 30_000
 # Shrinking members is most of the time that a page takes.
 _MOST_MEMBERS = 240
-_MOST_MEMBERS_OF_A_VIEW = 24
+_MOST_MEMBERS_OF_A_VIEW = 48
 _MEMBER_SIDE = 160
 _LONGEST_NAME = 120
 
@@ -42,7 +42,7 @@ def embedded_gallery(views: Sequence[tuple[str, Sequence[str]]], thumbnail: Call
     room = _PICTURE_BYTES - 2 * sum(len(card.view.source) for card in cards)
     # Views take turns, the larger ones more often, so that each has some members when the room runs out.
     turns = sorted(
-        (place / len(members) ** 0.5, index, name)
+        (place / len(members) ** 0.85, index, name)
         for index, (_, members) in enumerate(views)
         for place, name in enumerate(members[1 : 1 + _MOST_MEMBERS_OF_A_VIEW])
     )

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from vedute.exports.coverage_chart import coverage_chart
 from vedute.exports.gallery import embedded_gallery
 
-MOST_VIEWS = 40
+_MOST_VIEWS = 40
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class Report:
 
 
 def render_report(report: Report) -> str:
-    """Return the page, which runs no script, makes no request and stays under 4 MB whatever the collection."""
-    views = [(view.photo, view.members) for view in report.views[:MOST_VIEWS]]
+    """Return the page, which runs no script, makes no request and stays within about 4 MB whatever the collection."""
+    views = [(view.photo, view.members) for view in report.views[:_MOST_VIEWS]]
     shown = min(len(views), len(report.curve))
     page = _templates().get_template("report.html")
     html = page.render(

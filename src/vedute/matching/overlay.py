@@ -16,7 +16,8 @@ _SIDE = 160
 _ASPECT_TOLERANCE = 0.012
 _LARGEST_MEAN_DIFFERENCE = 20
 _LARGEST_SHIFT = 0.35
-_LARGEST_CONTRAST_CHANGE = 0.06
+# Resizing alone changes the contrast of print on white paper by up to a tenth.
+_LARGEST_CONTRAST_CHANGE = 0.12
 # Unrelated textures score about 1, and a small, heavily compressed copy up to 0.7.
 _LARGEST_TEXTURE_MISMATCH = 0.8
 _TEXTURE_WINDOW = 11

@@ -35,8 +35,8 @@ def _field_of_view(random: np.random.Generator, size: tuple[int, int], aspect: f
     corners = (_CORNERS / depth[:, None] * (aspect, 1)) @ rotation
     corners -= corners.min(axis=0)
     corners *= (size / corners.max(axis=0)).min() * random.uniform(0.75, 1)
-    # People aim at the subject, so the frame is more often central than at an edge.
-    corners += (size - corners.max(axis=0)) * random.beta(2, 2, 2)
+    # People aim at the subject, which is mostly central and has its head at the top.
+    corners += (size - corners.max(axis=0)) * random.beta((2, 1), (2, 4))
     return corners.astype(np.float32)
 
 
