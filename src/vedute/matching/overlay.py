@@ -98,7 +98,7 @@ def _same_colours(first: np.ndarray, second: np.ndarray) -> bool:
     for one, other in zip(first, second, strict=True):
         difference = one - other
         edges = _local_mean(np.hypot(*np.gradient((one + other) / 2)), 5)
-        if (np.abs(_local_mean(difference - difference.mean(), 5)) > 7 + 2 * difference.std() + 2 * edges).any():
+        if (np.abs(_local_mean(difference - difference.mean(), 5)) > 4 + 5 * difference.std() + edges).any():
             return False
     return True
 
