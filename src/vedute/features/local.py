@@ -1,5 +1,6 @@
 """What every kind of local feature has in common."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ class LocalFeatures:
 
     frames: NDArray[np.float32]  # (features, 2, 3)
     descriptors: NDArray[np.uint8]  # (features, dimensions), each byte in 0..127
+    masked: NDArray[np.bool_] | None = None  # (features,): those that keep their number but take no part in matching
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -23,3 +25,14 @@ class LocalFeatures:
     @property
     def positions(self) -> NDArray[np.float32]:
         return self.frames[:, :, 2]
+
+    @property
+    def unmasked_descriptors(self) -> NDArray[np.uint8]:
+        return self.descriptors if self.masked is None else self.descriptors[~self.masked]
+
+
+def joined(kinds: Sequence[LocalFeatures]) -> LocalFeatures:
+    """Several kinds of feature of one picture, to be indexed and matched as one."""
+    if len(kinds) == 1:
+        return kinds[0]
+    return LocalFeatures(np.concatenate([k.frames for k in kinds]), np.concatenate([k.descriptors for k in kinds]))

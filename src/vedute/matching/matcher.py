@@ -1,0 +1,54 @@
+"""Whether two photos match: nearest descriptors, then a geometric check."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedute.features.local import LocalFeatures
+from vedute.matching.epipolar import epipolar
+from vedute.matching.tentative import Tentative, tentative_pairs
+from vedute.settings import Settings, choose
+from vedute.vectors.nearest import Nearest, Points
+
+
+class Neighbours(Protocol):
+    """One photo's descriptors, ready to be searched."""
+
+    def nearest(self, queries: NDArray[np.uint8]) -> Nearest: ...
+
+
+class Verifier(Protocol):
+    def __call__(self, tentative: Tentative, settings: Settings) -> NDArray[np.intp]:
+        """The numbers of the tentative pairs that are geometrically consistent."""
+
+
+NEIGHBOURS: dict[str, Callable[[NDArray[np.uint8]], Neighbours]] = {"exact": Points}
+VERIFIERS: dict[str, Verifier] = {"epipolar": epipolar}
+
+_NO_INLIERS = np.empty((0, 2), np.int32)
+
+
+class Matcher:
+    """Matches any number of photos against one."""
+
+    def __init__(self, features: LocalFeatures, settings: Settings) -> None:
+        self._features, self._settings = features, settings
+        self._verify = choose("verifier", settings.verifier, VERIFIERS)
+        search = choose("neighbour search", settings.neighbours, NEIGHBOURS)
+        self._neighbours = search(features.descriptors) if len(features) >= settings.min_inliers else None
+
+    def inliers(self, other: LocalFeatures) -> NDArray[np.int32]:
+        """Shape (inliers, 2): feature numbers in this photo and in the other. Empty unless they match."""
+        if self._neighbours is None or len(other) < self._settings.min_inliers:
+            return _NO_INLIERS
+        nearest = self._neighbours.nearest(other.descriptors)
+        tentative = tentative_pairs(other, self._features, nearest, ratio=self._settings.ratio)
+        kept = self._verify(tentative, self._settings)
+        return tentative.pairs[kept, ::-1] if len(kept) >= self._settings.min_inliers else _NO_INLIERS
+
+
+def similarity(inliers: int, first: LocalFeatures, second: LocalFeatures) -> float:
+    """The share of two photos' features that match (Yang 2011, eq. 4.1)."""
+    return 2 * inliers / max(len(first) + len(second), 1)

@@ -1,0 +1,80 @@
+"""The choices that decide what mining finds. A collection remembers its own."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+from vedute.errors import UsageError
+
+Method = TypeVar("Method")
+
+_RANGES = {
+    "max_side": (128, 4096),
+    "max_features": (32, 16384),
+    "candidates": (1, 1000),
+    "rounds": (0, 20),
+    "ratio": (0.1, 1.0),
+    "tolerance": (0.1, 50.0),
+    "min_inliers": (8, 10000),
+    "memory_limit": (1000, 10**10),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    features: tuple[str, ...] = ("sift",)
+    max_side: int = 640  # pixels; larger photos are reduced to this before they are described
+    max_features: int = 1500  # of each kind, in each photo
+
+    clusterer: str = "kmeans"  # trains the vocabulary
+    predictor: str = "asmk"
+    candidates: int = 10  # predicted pairs that are verified for each photo
+    rounds: int = 4  # of verifying neighbours of neighbours
+    memory_limit: int = 2_000_000  # the large kd-tree's omega: descriptors held in memory while it is built
+
+    neighbours: str = "exact"  # how a descriptor's nearest are found
+    verifier: str = "epipolar"
+    ratio: float = 0.9  # of the distances to the nearest and second nearest descriptor
+    tolerance: float = 2.0  # pixels of the reduced photo
+    min_inliers: int = 16
+    mask: str = ""  # the part of every photo to ignore, from `encode_mask`
+
+    ranking: str = "coverage"  # what `views` and the report use unless told otherwise
+
+    def __post_init__(self) -> None:
+        names = [self.features] if isinstance(self.features, str) else self.features
+        object.__setattr__(self, "features", tuple(dict.fromkeys(names)))
+        if not self.features:
+            raise UsageError("features must name at least one kind")
+        for name, (low, high) in _RANGES.items():
+            object.__setattr__(self, name, within(name, getattr(self, name), low, high))
+
+    def changed(self, preset: str | None = None, **options: Any) -> "Settings":
+        """These settings, or a preset's, with every option that is not None applied."""
+        known = {field.name: field for field in fields(self)}
+        for name in options:
+            choose("option", name, known)
+        start = self if preset is None else choose("preset", preset, PRESETS)
+        return replace(start, **{name: value for name, value in options.items() if value is not None})
+
+
+def within(name: str, value: Any, low: float, high: float) -> Any:
+    """Check that an option is a number in range, and a whole one if its bounds are."""
+    whole = isinstance(low, int)
+    if not isinstance(value, Integral if whole else Real) or not low <= value <= high:  # type: ignore[operator]
+        bounds = f"of at least {low:,}" if high == float("inf") else f"from {low:,} to {high:,}"
+        raise UsageError(f"{name.replace('_', '-')} must be a {'whole ' * whole}number {bounds}, not {value!r}")
+    return int(value) if whole else float(value)  # type: ignore[arg-type, call-overload]
+
+
+def choose(kind: str, name: str, table: Mapping[str, Method]) -> Method:
+    """Look a method up by name, or say which names there are."""
+    if name in table:
+        return table[name]
+    close = "".join(f' (did you mean "{match}"?)' for match in difflib.get_close_matches(str(name), table, 1))
+    raise UsageError(f'unknown {kind} "{name}"{close}; choose from {", ".join(table)}')
+
+
+PRESETS = {"default": Settings()}
