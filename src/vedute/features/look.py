@@ -33,7 +33,7 @@ def measure_look(thumbnail: Image.Image) -> Look:
     cells = np.asarray(sample.reduce(12), np.float32).reshape(-1, 3)
     # A shaken camera blurs one direction only, so the worse direction counts.
     sharpness = min(_sharpness_along_rows(grey), _sharpness_along_rows(grey.T))
-    return Look(quality=sharpness * _exposure(grey), appearance=(cells @ _OPPONENT.T).ravel())
+    return Look(quality=sharpness * _exposure(grey), appearance=(cells @ _OPPONENT.T).astype(np.float32).ravel())
 
 
 def _sharpness_along_rows(grey: NDArray[np.uint8]) -> float:
@@ -42,10 +42,10 @@ def _sharpness_along_rows(grey: NDArray[np.uint8]) -> float:
     bend = np.diff(slope)
     if bend.size == 0:
         return 0.0
-    # The ratio is 2 for perfect steps and falls with the square of their width. The added constant
+    # The ratio is 3 at the finest texture and falls with the square of edge width. The added constant
     # keeps the grain of a blank picture from passing for detail.
     ratio = np.square(bend).mean() / (np.square(slope).mean() + 8.0)
-    return min(1.0, float(np.sqrt(ratio / 2)))
+    return min(1.0, float(np.sqrt(ratio / 3)))
 
 
 def _exposure(grey: NDArray[np.uint8]) -> float:

@@ -8,6 +8,7 @@ from vedute.views.graph import BoolArray, FloatArray, MatchGraph
 SMALLEST_PART = 3
 # A collage has the matches of all its parts, so clearly more than the photos that it matches.
 DEGREE_EXCESS = 1.25
+# One large part and one small is more likely a landmark with its neighbour in the frame.
 LARGEST_PART_SHARE = 0.75
 
 
@@ -42,6 +43,6 @@ def _share_outside_largest_part(linked: BoolArray) -> float:
     part = np.arange(len(linked))
     while not np.array_equal(part, merged := np.where(linked, part, len(part)).min(axis=1)):
         part = merged[merged]
-    *_, second, largest = np.sort(np.bincount(part, minlength=2))
-    share = largest / len(part)
-    return 1 - float(share) if second >= SMALLEST_PART and share <= LARGEST_PART_SHARE else 0.0
+    sizes = np.bincount(part)
+    parts, share = np.count_nonzero(sizes >= SMALLEST_PART), float(sizes.max()) / len(part)
+    return 1 - share if parts > 2 or (parts == 2 and share <= LARGEST_PART_SHARE) else 0.0

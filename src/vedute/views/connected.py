@@ -13,10 +13,9 @@ def connected_views(crowd: Crowd, order: IntArray, *, among: BoolArray | None = 
     """A small connected dominating set of each component, of at least two photos.
 
     Components come in the order of their best photos. Each photo but a component's first matches an earlier one.
-    Collages, which no camera could have taken, and photos that match nothing are left out.
+    Photos that match nothing are left out.
     """
-    usable = crowd.collage == 0
-    graph = crowd.graph.within(usable if among is None else usable & among)
+    graph = crowd.graph.within(among)
     rank = positions_in(order)
     unreached = graph.degrees > 0
     views: list[int] = []

@@ -8,7 +8,10 @@ from vedute.views.crowd import Crowd
 from vedute.views.graph import BoolArray, IntArray
 
 # A photo two steps from a view probably shows the same thing, so covering it is worth only this share.
-TWO_STEPS_AWAY = 0.5
+# Each such view discounts it again, or a landmark too popular to match in full would take view after view.
+TWO_STEPS_AWAY = 0.6
+# However often it is discounted, a photo must not round to covered.
+LEAST_NEED = 1e-6
 
 
 class GreedyCover:
@@ -18,7 +21,6 @@ class GreedyCover:
         self._crowd = crowd
         # What covering each photo would still gain: 0 once it is covered, and outside the subset.
         self._need = crowd.weight * among
-        self._need_when_near = crowd.weight * np.float32(TWO_STEPS_AWAY)
         self._passes_on = among & (crowd.collage == 0)
         matched_need = crowd.graph.sum_over_matches(self._need)
         self._unmatched = matched_need == 0
@@ -36,7 +38,7 @@ class GreedyCover:
         """Make a photo the next view."""
         matches = self._crowd.graph.matches(view)
         near, _ = self._crowd.graph.matches_of_each(matches[self._passes_on[matches]])
-        self._need[near] = np.minimum(self._need[near], self._need_when_near[near])
+        self._need[near] = np.maximum(self._need[near] * TWO_STEPS_AWAY, np.minimum(self._need[near], LEAST_NEED))
         self._need[matches] = self._need[view] = 0
         self.views.append(view)
         self.worth.append(worth)
@@ -58,7 +60,7 @@ class GreedyCover:
                 continue
             others = sum(need.take(graph.matches(photo)).tolist())
             worth = (others + need.item(photo)) * merit.item(photo) if others else 0.0
-            if queue and worth < -queue[0][0] * (1 - 1e-6):
+            if queue and (-worth, photo) > queue[0]:
                 heapq.heappush(queue, (-worth, photo))
             else:
                 self.take(photo, worth)

@@ -28,7 +28,9 @@ def spread_views(crowd: Crowd, views: IntArray, worth: FloatArray, *, pins: int,
     appeal = np.where(worth > 0, worth, crowd.merit[views] * crowd.weight[views] / 2)
     for ranks in _crowded_groups(crowd.component[views], np.flatnonzero(matched)):
         chain = views[ranks]
-        power = float(crowd.slenderness[chain[0]])
+        # Distance rules along a single chain and over one photographer's survey. Where a crowd has shot
+        # a city, what it shot most matters more, and distance only breaks ties.
+        power = max(crowd.slenderness.item(chain[0]) ** 2 / 2, 1 - float(crowd.weight[chain].mean()))
         views[ranks] = chain[_farthest_first(crowd.place[chain], appeal[ranks], power=power, slack=4.0, count=k)]
     if crowd.appearance.size:
         for ranks in _crowded_groups(crowd.event[views], np.flatnonzero(~matched)):
@@ -51,7 +53,7 @@ def _farthest_first(points: FloatArray, appeal: FloatArray, *, power: float, sla
     """
     points = points.astype(np.float64)
     norms = np.square(points).sum(axis=1)
-    leaders = max(1, np.count_nonzero(np.isinf(appeal)))
+    leaders = max(1, int(np.isinf(appeal).sum()))
     # Raising the appeal to the inverse power, once, leaves plain squared distances in the loop.
     pull = np.zeros(len(points))
     pull[leaders:] = (appeal[leaders:] / appeal[leaders:].max(initial=1e-30)) ** (2 / max(power, 0.05))
