@@ -53,7 +53,12 @@ def raw_preview(data: bytes, max_side: int) -> RawPreview:
         if image is None or max(image.size) < min(max_side, _SMALLEST_USEFUL_PREVIEW):
             half_size = max(width, height) >= 2 * max_side
             image = Image.fromarray(raw.postprocess(half_size=half_size, use_camera_wb=True, user_flip=0))
-    # The preview may be cropped, say to 16:9, and a photo's pixels must stay square.
-    scale = min(width / image.width, height / image.height)
-    full_size = (round(image.width * scale), round(image.height * scale)) if scale > 1 else image.size
-    return RawPreview(image, full_size, _EXIF_ORIENTATION_OF_FLIP.get(flip, 1))
+    return RawPreview(image, _full_size(image.size, (width, height)), _EXIF_ORIENTATION_OF_FLIP.get(flip, 1))
+
+
+def _full_size(preview: tuple[int, int], sensor: tuple[int, int]) -> tuple[int, int]:
+    """The sensor's size, or the part of it that a preview cropped to another shape, say 16:9, shows."""
+    least, most = sorted((sensor[0] / preview[0], sensor[1] / preview[1]))
+    if least <= 1:
+        return preview
+    return sensor if most < 1.005 * least else (round(preview[0] * least), round(preview[1] * least))

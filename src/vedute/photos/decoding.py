@@ -13,6 +13,8 @@ from vedute.errors import UnreadablePhoto
 from vedute.photos.camera_raw import holds_sensor_data, raw_preview
 from vedute.photos.colour import as_bytes, as_srgb, resizable
 from vedute.photos.formats import sniff
+from vedute.photos.gamuts import from_gamut, named_gamut
+from vedute.photos.heif_boxes import turns_its_picture
 from vedute.photos.memory_budget import MemoryBudget
 from vedute.photos.opening import open_header
 
@@ -110,8 +112,10 @@ def _decode_file(data: bytes, max_side: int) -> Picture:
         return _upright(reduced, preview.full_size, preview.orientation, lossless=False, raw=True)
     image = open_header(data, kind)
     reduced, size = _load_reduced(image, max_side)
+    if gamut := named_gamut(image, data):
+        reduced = from_gamut(reduced, gamut)
     if kind == "HEIF":
-        orientation = 1 if _container_turns(data) else image.info.get("original_orientation") or 1
+        orientation = 1 if turns_its_picture(data) else image.info.get("original_orientation") or 1
     else:
         orientation = 1 if kind == "TIFF" else _orientation(image)  # Pillow turns a TIFF as it loads
     return _upright(reduced, size, orientation, lossless=_is_lossless(image, data))
@@ -165,13 +169,6 @@ def _orientation(image: Image.Image) -> int:
         return int(image.getexif().get(Base.Orientation, 1))
     except Exception:  # damaged EXIF costs a photo its orientation, not its pixels
         return 1
-
-
-def _container_turns(heif: bytes) -> bool:
-    """Whether a HEIF file has a rotation or mirroring of its own, which libheif applies and EXIF only repeats."""
-    start = heif.find(b"ipco")
-    properties = heif[start : start + int.from_bytes(heif[start - 4 : start], "big")]
-    return b"\tirot" in properties or b"\timir" in properties
 
 
 def _is_lossless(image: Image.Image, data: bytes) -> bool:

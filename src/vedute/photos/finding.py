@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from hashlib import blake2b
 from pathlib import Path
 
 from vedute.errors import VeduteError
@@ -151,7 +152,7 @@ def _starts_like_a_picture(path: str) -> bool:
 
 def _found(relative: str, path: str, status: os.stat_result, sidecars: tuple[str, ...]) -> Found:
     # Some network disks give every file inode 0, which must not make them all one file.
-    inode = status.st_ino or hash(os.path.realpath(path))
+    inode = status.st_ino or int.from_bytes(blake2b(os.fsencode(os.path.realpath(path)), digest_size=7).digest())
     stamp = ";".join(map(_stamp, sidecars))
     return Found(relative, status.st_size, status.st_mtime_ns, (status.st_dev, inode), sidecars, stamp)
 

@@ -1,5 +1,6 @@
 """Finding the photo that a user means by a name."""
 
+import os
 import posixpath
 from collections.abc import Iterator, Sequence
 
@@ -31,12 +32,21 @@ class PhotoNames:
     def find(self, written: str) -> int | None:
         """The index of the one photo meant; None if there is none, or if several could be."""
         loose = _loose(written)
-        readings = [(self._exact, display_name(written)), (self._whole, loose), (self._endings, loose)]
-        readings.append((self._stems, loose))
-        if loose.startswith("/") or loose[1:3] == ":/":
-            # A path from before the photos were moved, or from another computer, still ends in the photo's name.
-            readings += [(self._whole, ending) for ending in _endings(loose)]
-        return next((table[key] for table, key in readings if key in table), None)
+        readings = [
+            (self._exact, display_name(written)),
+            (self._whole, loose),
+            (self._endings, loose),
+            (self._stems, loose),
+        ]
+        for table, key in readings:
+            if key in table:
+                return table[key]
+        if not (loose.startswith("/") or loose[1:3] == ":/"):
+            return None
+        if os.path.exists(written):  # noqa: PTH110 (unlike Path.exists, this raises for no name)
+            return self._whole.get(_loose(os.path.realpath(written)))  # through a link, or else another file
+        # A path from before the photos were moved, or from another computer, still ends in the photo's name.
+        return next((self._whole[ending] for ending in _endings(loose) if ending in self._whole), None)
 
 
 def _loose(name: str) -> str:

@@ -5,6 +5,7 @@ registered for the whole process too.
 """
 
 import io
+import re
 from importlib import import_module
 
 from PIL import Image, ImageFile, JpegImagePlugin, TiffImagePlugin
@@ -20,6 +21,9 @@ _PLUGINS = {
     "GIF": ("PIL.GifImagePlugin", "GifImageFile"),
     "BMP": ("PIL.BmpImagePlugin", "BmpImageFile"),
 }
+_END_MARKER = b"\xff\xd9"
+# Anything but a stuffed byte, padding, a restart, or what starts the next scan.
+_STRAY_MARKER = re.compile(rb"\xff[^\x00\xff\xd0-\xd7\xc4\xda\xdd]")
 
 
 class ForgivingJpeg(JpegImagePlugin.JpegImageFile):
@@ -27,19 +31,28 @@ class ForgivingJpeg(JpegImagePlugin.JpegImageFile):
 
     damaged = False
 
+    def __init__(self, stream: io.BytesIO) -> None:
+        super().__init__(stream)
+        self._first_scan = stream.tell()
+
     def load_read(self, read_bytes: int) -> bytes:
         chunk = super().load_read(read_bytes)
         if chunk or self.damaged:
             return chunk
         self.damaged = True
-        return b"\xff\xd9"  # an end marker makes libjpeg fill the rest with grey
+        return _END_MARKER  # libjpeg then fills the rest with grey
 
     def load(self) -> "Image.core.PixelAccess | None":
+        stream, tiles = self.fp, self.tile
         try:
             return super().load()
         except OSError:
-            self.damaged = True
-            self.tile = []
+            self.damaged, self.tile = True, []
+            # A baseline file keeps the rows before the glitch. A progressive one yields nothing until its end.
+            if self.info.get("progressive") and isinstance(stream, io.BytesIO):
+                data = stream.getvalue()
+                if glitch := _STRAY_MARKER.search(data, self._first_scan):
+                    self.fp, self.tile = io.BytesIO(data[: glitch.start()] + _END_MARKER), tiles
             return super().load()
 
 

@@ -49,6 +49,8 @@ def parse_time(text: str, *, date_order: DateOrder | None = None, utc: bool = Fa
         return Metadata()
     if re.fullmatch(r"\d{9,10}(\.\d+)?|1\d{12}", plain):
         return at_unix_time(float(plain) / (1000 if float(plain) >= 1e12 else 1))
+    if re.fullmatch(r"\d{5}([.,]\d+)?", plain):  # day 0 is in 1900 or in 1904, depending on the workbook
+        raise ValueError("looks like a spreadsheet's day number; format the column as a date and save it again")
     date = next((found for pattern in _DATES if (found := pattern.match(plain))), None)
     if date is None or len(plain) > _LONGEST_TIME:
         raise ValueError(f"is not a date; {_HOW_TO_WRITE}")

@@ -83,7 +83,7 @@ def _no_header(path: Path, columns: Columns, required: Sequence[str]) -> VeduteE
     return VeduteError(f"{path}: found no column named {wanted}; add or rename the heading")
 
 
-def _split(text: str, separator: str, *, strict: bool) -> "Iterator[tuple[int, list[str]]]":
+def _split(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
     """Rows with the line that each starts on. A `csv.Error` is raised with that line as its second argument."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1

@@ -1,0 +1,262 @@
+import io
+import struct
+import sys
+import threading
+import zlib
+
+import numpy as np
+import pillow_heif
+import pytest
+import tifffile
+from PIL import Image, ImageCms, ImageOps
+from PIL.ExifTags import IFD, Base
+
+from vedute.errors import UnreadablePhoto
+from vedute.photos.decoding import decode
+from vedute.photos.memory_budget import MemoryBudget
+from vedute.photos.probing import probe
+
+RED, GREEN, BLUE, GREY = (200, 30, 30), (30, 200, 30), (30, 30, 200), (128, 128, 128)
+QUARTERS = np.array([[RED, GREEN], [BLUE, GREY]], np.uint8)
+
+
+def quartered(width=96, height=64):
+    return Image.fromarray(QUARTERS).resize((width, height), Image.Resampling.NEAREST)
+
+
+def quarters_of(picture):
+    return np.asarray(picture.image.resize((2, 2), Image.Resampling.NEAREST)).astype(int)
+
+
+def noise(side=256):
+    return Image.fromarray(np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8))
+
+
+def saved(image, kind, **options):
+    stream = io.BytesIO()
+    if kind == "HEIF":
+        pillow_heif.from_pillow(image).save(stream, **options)
+    else:
+        image.save(stream, kind, **options)
+    return stream.getvalue()
+
+
+def oriented(orientation):
+    exif = Image.Exif()
+    exif[Base.Orientation] = orientation
+    return exif.tobytes()
+
+
+def first_pixel(photo):
+    return np.array(decode(photo, max_side=64).image.getpixel((0, 0)))
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF", "JPEG2000", "GIF", "BMP", "MPO"])
+def test_every_format_is_known_by_its_content_and_reduced(kind, tmp_path):
+    options = {"save_all": True, "append_images": [noise(64)]} if kind == "MPO" else {}
+    path = tmp_path / "misnamed.txt"
+    path.write_bytes(saved(quartered(), kind, **options))
+    picture = decode(path, max_side=48)
+    assert (picture.width, picture.height, picture.image.size, picture.image.mode) == (96, 64, (48, 32), "RGB")
+    assert np.abs(quarters_of(picture) - QUARTERS).max() < 12
+    assert picture.lossless == (kind in ("PNG", "TIFF", "BMP"))
+
+
+@pytest.mark.parametrize("orientation", range(9))
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "HEIF", "AVIF"])
+def test_each_orientation_is_applied_exactly_once(kind, orientation):
+    expected = quartered()
+    expected.info["exif"] = oriented(orientation)
+    expected = ImageOps.exif_transpose(expected)
+    picture = decode(saved(quartered(), kind, exif=oriented(orientation)), max_side=48)
+    assert (picture.width, picture.height) == expected.size
+    assert np.abs(quarters_of(picture) - np.asarray(expected.resize((2, 2), Image.Resampling.NEAREST))).max() < 12
+
+
+def test_a_heic_whose_container_has_no_rotation_follows_its_exif():
+    upright = saved(quartered(), "HEIF", exif=oriented(1))
+    picture = decode(upright.replace(oriented(1)[6:], oriented(6)[6:]), max_side=96)
+    assert (picture.width, picture.height) == (64, 96)
+
+
+def test_the_pixels_come_bare_and_are_never_enlarged():
+    picture = decode(saved(quartered(), "JPEG", exif=oriented(1), comment="private"), max_side=640)
+    assert picture.image.size == (96, 64)
+    assert picture.image.info == {}
+    assert b"private" not in saved(picture.image, "JPEG")
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+def test_sixteen_bit_grey_is_scaled_not_clipped(kind):
+    assert list(first_pixel(saved(Image.fromarray(np.full((8, 8), 100 * 257, np.uint16)), kind))) == [100] * 3
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_transparency_shows_as_white(mode):
+    assert list(first_pixel(saved(Image.new("RGBA", (8, 8), (0, 0, 0, 0)).convert(mode), "PNG"))) == [255] * 3
+
+
+def test_cmyk_keeps_its_colours():
+    assert np.abs(first_pixel(saved(quartered().convert("CMYK"), "JPEG")) - RED).max() < 6
+
+
+def test_a_colour_profile_is_applied_and_a_damaged_one_ignored():
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
+    renamed = swapped.replace("sRGB".encode("utf-16-be"), "sBGR".encode("utf-16-be"))
+    assert np.abs(first_pixel(saved(quartered(), "PNG", icc_profile=renamed)) - BLUE).max() <= 2
+    assert tuple(first_pixel(saved(quartered(), "PNG", icc_profile=renamed[:100]))) == RED
+
+
+def test_display_p3_named_by_code_is_converted():
+    # sRGB's pure red is (234, 51, 35) in Display P3.
+    red = Image.new("RGB", (64, 64), (234, 51, 35))
+    heic = saved(red, "HEIF", quality=-1, chroma=444, matrix_coefficients=0, color_primaries=12)
+    assert np.abs(first_pixel(heic) - (255, 0, 0)).max() <= 6
+
+
+def test_adobe_rgb_named_in_exif_is_converted():
+    exif = Image.Exif()
+    exif[IFD.Exif] = {Base.ColorSpace: 0xFFFF, IFD.Interop: {1: "R03"}}
+    # sRGB's pure red is (219, 0, 0) in Adobe RGB.
+    jpeg = saved(Image.new("RGB", (16, 16), (219, 0, 0)), "JPEG", exif=exif, quality=100)
+    assert np.abs(first_pixel(jpeg) - (255, 0, 0)).max() <= 3
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_with_a_missing_tail_is_read(progressive):
+    whole = saved(quartered(512, 512), "JPEG", progressive=progressive)
+    assert np.abs(first_pixel(whole[: len(whole) * 2 // 3]) - RED).max() < 20
+
+
+@pytest.mark.parametrize("stray_marker", [b"\xff\xc4", b"\xff\xd8", b"\xff\x15"])
+def test_a_jpeg_with_a_glitch_is_read_up_to_it(stray_marker):
+    whole = saved(noise(), "JPEG")
+    glitched = whole[:-4000] + stray_marker + whole[-3998:]
+    good, bad = (np.asarray(decode(data, max_side=256).image) for data in (whole, glitched))
+    assert np.array_equal(good[:128], bad[:128])
+
+
+def test_a_progressive_jpeg_with_a_glitch_shows_its_earlier_scans():
+    whole = saved(noise(), "JPEG", progressive=True)
+    glitched = whole[:-4000] + b"\xff\x15" + whole[-3998:]
+    good, bad = (np.asarray(decode(data, max_side=256).image, int) for data in (whole, glitched))
+    assert np.abs(good - bad).mean() < 8
+
+
+def png_that_claims(width, height):
+    png = saved(Image.new("L", (8, 8)), "PNG")
+    header = b"IHDR" + struct.pack(">II", width, height) + png[24:29]
+    return png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (b"", "empty"),
+        (b"%!PS-Adobe-3.0 EPSF-3.0", "not a picture"),
+        (b"\xff\xd8\xff\xe0 no more", "damaged"),
+        (saved(noise(), "JPEG")[:700], "almost none"),
+        (saved(noise(), "PNG")[:700], "truncated"),
+        (png_that_claims(60_000, 60_000), "500 megapixels"),
+    ],
+    ids=["empty", "postscript", "header", "stump", "png", "bomb"],
+)
+def test_an_unreadable_file_is_refused_with_its_reason(data, reason):
+    with pytest.raises(UnreadablePhoto, match=reason):
+        decode(data, max_side=64)
+
+
+def test_a_missing_file_and_a_folder_are_refused(tmp_path):
+    for path in (tmp_path / "missing.jpg", tmp_path):
+        with pytest.raises(UnreadablePhoto):
+            decode(path, max_side=64)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+def test_pillows_own_pixel_limit_neither_applies_nor_changes(kind, monkeypatch):
+    data = saved(quartered(), kind)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert decode(data, max_side=48).width == 96
+    assert Image.MAX_IMAGE_PIXELS == 100
+
+
+@pytest.mark.parametrize(
+    "array",
+    [np.full((4, 6), 51, np.uint8), np.full((4, 6, 1), 0.2), np.full((4, 6, 3), 51), np.full((4, 6, 3), 13107, "u2")],
+)
+def test_arrays_of_any_usual_range_give_the_same_grey(array):
+    assert list(first_pixel(array)) == [51] * 3
+
+
+def test_an_array_with_channels_first_is_refused_by_its_shape():
+    with pytest.raises(UnreadablePhoto, match=r"\(3, 20, 30\)"):
+        decode(np.zeros((3, 20, 30)), max_side=64)
+
+
+def test_a_pil_image_is_turned_upright_and_left_unchanged():
+    image = Image.open(io.BytesIO(saved(quartered(), "JPEG", exif=oriented(6))))
+    assert decode(image, max_side=640).image.size == (64, 96)
+    assert image.size == (96, 64)
+    assert "exif" in image.info
+
+
+def dng(orientation):
+    stream = io.BytesIO()
+    tags = [
+        (50706, "B", 4, (1, 4, 0, 0), True),  # DNG version
+        (274, "H", 1, orientation, True),
+        (33421, "H", 2, (2, 2), True),  # size and colours of the filter pattern
+        (33422, "B", 4, (0, 1, 1, 2), True),
+    ]
+    sensor = np.asarray(quartered(192, 128).convert("L"), np.uint16) * 200
+    tifffile.imwrite(stream, sensor, photometric="cfa", extratags=tags)
+    return stream.getvalue()
+
+
+def test_a_raw_file_with_no_preview_is_developed_and_turned():
+    picture = decode(dng(orientation=6), max_side=96)
+    assert (picture.raw, picture.width, picture.height, picture.image.size) == (True, 128, 192, (64, 96))
+    assert quarters_of(picture)[1, 1].sum() > quarters_of(picture)[0, 0].sum()  # green is brighter than blue
+
+
+def test_a_raw_file_without_the_extra_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "rawpy", None)
+    with pytest.raises(UnreadablePhoto, match='"raw" extra'):
+        decode(dng(orientation=1), max_side=96)
+
+
+def test_borrowers_never_hold_more_than_the_budget_and_an_oversized_one_runs_alone():
+    budget, holding, seen = MemoryBudget(100), [], []
+
+    def borrow(amount):
+        for _ in range(20):
+            with budget.borrow(amount):
+                holding.append(amount)
+                threading.Event().wait(0.0002)
+                seen.append(list(holding))
+                holding.remove(amount)
+
+    threads = [threading.Thread(target=borrow, args=(amount,)) for amount in (30, 40, 50, 60, 500)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert len(seen) == 100
+    assert all(sum(held) <= 100 or held == [500] for held in seen)
+
+
+def test_a_probe_passes_a_file_that_is_refused_in_good_order(tmp_path):
+    (tmp_path / "broken.jpg").write_bytes(b"\xff\xd8\xff")
+    assert probe(tmp_path / "broken.jpg", max_side=64) is None
+
+
+@pytest.mark.parametrize(
+    ("decoder", "limit", "reason"),
+    [("import os; os._exit(139)", 60, "crashes"), ("import time; time.sleep(60)", 1, "did not finish")],
+)
+def test_a_probe_reports_a_decoder_that_dies_or_hangs(decoder, limit, reason, tmp_path, monkeypatch):
+    (tmp_path / "pillow_heif.py").write_text(decoder)
+    (tmp_path / "photo.heic").write_bytes(saved(quartered(), "HEIF"))
+    monkeypatch.syspath_prepend(tmp_path)
+    assert reason in probe(tmp_path / "photo.heic", max_side=64, time_limit_s=limit)
