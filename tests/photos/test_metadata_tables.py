@@ -66,6 +66,11 @@ def test_the_order_of_day_and_month_comes_from_the_option_or_another_row(read):
     assert read(table + "b.jpg,13/02/2024")[0][1].taken == "2024-02-01"
 
 
+def test_tags_come_from_whichever_of_exiftools_two_columns_has_them(read):
+    rows = read("SourceFile,Keywords,Subject\na,sea,\nb,,town\n")
+    assert [values.tags for _, values in rows] == [("sea",), ("town",)]
+
+
 def test_null_island_and_impossible_values_are_unknown_but_greenwich_is_not(read):
     rows = read("photo,lat,lon\na,0,0\nb,-999,-999\nc,51.5,\nd,51.5,0\n")
     assert [(values.lat, values.lon) for _, values in rows] == [(None, None)] * 3 + [(51.5, 0)]

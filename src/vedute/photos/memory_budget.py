@@ -1,5 +1,7 @@
 """Keeping threads from decoding many large pictures at once."""
 
+import ctypes
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +26,14 @@ class MemoryBudget:
         try:
             yield
         finally:
+            if share > self._total // 8:
+                _hand_back_free_memory()
             with self._returned:
                 self._free += share
                 self._returned.notify()
+
+
+def _hand_back_free_memory() -> None:
+    # glibc keeps what a thread has freed for that thread, so each would go on holding its largest picture.
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

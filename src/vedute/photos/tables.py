@@ -18,13 +18,14 @@ _HEADINGS = {
     "longitude hemisphere": "gpslongituderef longituderef lonref",
     "position": "gpsposition latlon latlng latlong latitudelongitude gps",
     "date": "taken datetaken takenat datetimeoriginal datetime capturetime capturedat capturedate date timestamp "
-    "datecreated createdate",
+    "datecreated",
     "time": "time timetaken localtime",
     "UTC time": "takenutc datetakenutc datetimeutc timestamputc timeutc utctime utc",
     "offset": "offsettimeoriginal utcoffset",
     "owner": "owner photographer author artist creator byline ownername user username ownerid userid",
     "title": "title objectname headline caption description",
-    "tags": "tags keywords tag keyword subject labels",
+    "tags": "tags keywords tag keyword labels",
+    "subject": "subject",  # exiftool gives IPTC's and XMP's tags a column each, and a photo may fill either
     "make": "make cameramake",
     "model": "camera cameramodel model cameramodelname",
     "serial number": "serialnumber bodyserialnumber",
@@ -69,7 +70,7 @@ def _date_order_of(rows: list[Row]) -> DateOrder | None:
 
 def _description(row: Row) -> Metadata:
     cell = row.cells.get
-    tags = cell("tags", "")
+    tags = cell("tags") or cell("subject", "")
     if tags.startswith("[") and tags.endswith("]"):  # a list as pandas writes it
         tags = "\n".join(tag.strip(" '\"") for tag in tags[1:-1].split(","))
     # Only one mark separates, so that "Venice, Italy; canal" is two tags.
