@@ -181,3 +181,13 @@ def test_a_large_subset_finds_its_largest_scenes_in_order():
     edges = [pair for scene in range(20) for pair in clique(4000 + 30 * scene, 4000 + 30 * scene + 5 + scene)]
     views = selected(graph_of(5000, edges + [(a, a + 1) for a in range(0, 3000, 2)]), range(1, 5000))
     assert [(view - 4000) // 30 for view in views] == list(range(19, -1, -1))
+
+
+def test_close_matches_count_for_more_than_a_few_more_glimpses():
+    glimpses = [(0, other, 0.012) for other in range(1, 8)]
+    assert ranked(graph_of(13, [*glimpses, *[(8, other, 0.2) for other in range(9, 13)]]))[:2] == [8, 0]
+
+
+def test_a_crowds_subject_that_is_hard_to_match_still_outranks_a_burst():
+    edges = [(*pair, 0.6) for pair in clique(0, 200)] + [(*pair, 0.011) for pair in clique(200, 220)]
+    assert ranked(graph_of(220, edges), owner=np.where(DOORWAY, 0, np.arange(220)))[0] >= 200

@@ -13,6 +13,9 @@ from vedute.views.layout import lay_out
 from vedute.views.merit import judge_merit
 from vedute.views.photographers import damp_bursts, find_events, guess_photographers, weigh_events
 
+# Seventy-five inliers among 1,500 features. The weakest verified matches share only a corner or a distant skyline.
+FULL_MATCH = 0.05
+
 
 @dataclass(frozen=True, eq=False)
 class Crowd:
@@ -21,6 +24,8 @@ class Crowd:
     graph: MatchGraph
     weight: FloatArray
     """What covering the photo is worth: 1, or less within one photographer's burst."""
+    full_match: FloatArray
+    """The similarity at which a view shows the photo in full. A weaker match shows it in proportion."""
     merit: FloatArray
     """In (0, 1]: how central, sharp, well exposed and typical in colour it is."""
     collage: FloatArray
@@ -72,6 +77,8 @@ def gather_crowd(
     return Crowd(
         graph=graph,
         weight=damp_bursts(graph, guess_photographers(owner, camera, seconds)).astype(np.float32),
+        # A photo's closest match shows at least half of it, or a subject that is hard to match would count for nothing.
+        full_match=np.clip(2 * graph.reduce_links(np.maximum, graph.similarity), 1e-30, FULL_MATCH),
         merit=judge_merit(graph, quality, appearance, collage).astype(np.float32),
         collage=collage.astype(np.float32),
         event=event.astype(np.int32),

@@ -70,16 +70,24 @@ class MatchGraph:
         """The photo that each link starts from. Shape (links,)."""
         return np.repeat(np.arange(self.size), self.degrees)
 
-    def matches(self, photo: int) -> IntArray:
-        """The photos that one photo matches, most similar first."""
-        return self.neighbours[self.offsets[photo] : self.offsets[photo + 1]]
+    def links(self, photo: int) -> slice:
+        """Where one photo's links lie in `neighbours` and `similarity`."""
+        return slice(self.offsets[photo], self.offsets[photo + 1])
 
-    def matches_of_each(self, photos: IntArray) -> tuple[IntArray, IntArray]:
-        """The matches of several photos laid end to end, and how many belong to each."""
+    def links_of_each(self, photos: IntArray) -> tuple[IntArray, IntArray]:
+        """The links of several photos laid end to end, and how many belong to each."""
         starts = self.offsets[photos]
         counts = self.offsets[photos + 1] - starts
         links = (starts + counts - counts.cumsum()).repeat(counts)
-        links += np.arange(len(links))
+        return links + np.arange(len(links)), counts
+
+    def matches(self, photo: int) -> IntArray:
+        """The photos that one photo matches, most similar first."""
+        return self.neighbours[self.links(photo)]
+
+    def matches_of_each(self, photos: IntArray) -> tuple[IntArray, IntArray]:
+        """The matches of several photos laid end to end, and how many belong to each."""
+        links, counts = self.links_of_each(photos)
         return self.neighbours[links], counts
 
     def reduce_links(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:

@@ -1,28 +1,31 @@
 """Choose views that match no other view, each covering the most that is still uncovered."""
 
 import heapq
+import math
 
 import numpy as np
 
 from vedute.views.crowd import Crowd
-from vedute.views.graph import BoolArray, IntArray
+from vedute.views.graph import BoolArray, FloatArray, IntArray
 
 # A photo two steps from a view probably shows the same thing, so covering it is worth only this share.
 # Each such view discounts it again, or a landmark too popular to match in full would take view after view.
-TWO_STEPS_AWAY = 0.6
-# However often it is discounted, a photo must not round to covered.
-LEAST_NEED = 1e-6
+TWO_STEPS_AWAY = 0.75
 
 
 class GreedyCover:
     """A growing list of views of the photos `among`, with what each was worth when it was taken."""
 
     def __init__(self, crowd: Crowd, among: BoolArray) -> None:
+        graph = crowd.graph
         self._crowd = crowd
-        # What covering each photo would still gain: 0 once it is covered, and outside the subset.
+        self._among = among
+        self._uncovered = among.copy()
+        # What showing each photo in full would still gain. A photo that is covered by a weak match keeps some.
         self._need = crowd.weight * among
         self._passes_on = among & (crowd.collage == 0)
-        matched_need = crowd.graph.sum_over_matches(self._need)
+        self._nearness = np.zeros(graph.size, np.float32)  # Scratch space for `take`.
+        matched_need = graph.reduce_links(np.add, self._shown(slice(None)) * self._need.take(graph.neighbours))
         self._unmatched = matched_need == 0
         self.opening_worth = (self._need + matched_need) * crowd.merit
         """Each photo's worth as the first view, which no later worth exceeds."""
@@ -30,16 +33,19 @@ class GreedyCover:
         self.worth: list[float] = []
         """0 for a view that covered nothing but itself."""
 
-    def uncovered(self, photos: IntArray) -> IntArray:
-        """Those of `photos` that could still become views."""
-        return photos.compress(self._need.take(photos) > 0)
-
     def take(self, view: int, worth: float) -> None:
         """Make a photo the next view."""
-        matches = self._crowd.graph.matches(view)
-        near, _ = self._crowd.graph.matches_of_each(matches[self._passes_on[matches]])
-        self._need[near] = np.maximum(self._need[near] * TWO_STEPS_AWAY, np.minimum(self._need[near], LEAST_NEED))
-        self._need[matches] = self._need[view] = 0
+        graph = self._crowd.graph
+        matches, shown = graph.matches(view), self._shown(graph.links(view))
+        onward, counts = graph.links_of_each(matches)
+        near = graph.neighbours[onward]
+        np.maximum.at(self._nearness, near, (shown * self._passes_on[matches]).repeat(counts) * self._shown(onward))
+        self._need[near] *= 1 - (1 - TWO_STEPS_AWAY) * self._nearness[near]
+        self._nearness[near] = 0
+
+        self._need[matches] *= 1 - shown
+        self._need[view] = 0
+        self._uncovered[matches] = self._uncovered[view] = False
         self.views.append(view)
         self.worth.append(worth)
 
@@ -48,24 +54,38 @@ class GreedyCover:
 
         Worth only falls as views are taken, so a candidate is looked at again only when it reaches the top.
         """
-        graph, need, merit = self._crowd.graph, self._need, self._crowd.merit
         goal = len(self.views) + count
-        candidates = self.uncovered(candidates)
+        candidates = candidates[self._uncovered[candidates]]
         matched = candidates[~self._unmatched[candidates]]
         queue = list(zip((-self.opening_worth[matched]).tolist(), matched.tolist(), strict=True))
         heapq.heapify(queue)
         while queue and len(self.views) < goal:
             _, photo = heapq.heappop(queue)
-            if need[photo] == 0:
+            if not self._uncovered[photo]:
                 continue
-            others = sum(need.take(graph.matches(photo)).tolist())
-            worth = (others + need.item(photo)) * merit.item(photo) if others else 0.0
+            worth = self._worth_now(photo)
             if queue and (-worth, photo) > queue[0]:
                 heapq.heappush(queue, (-worth, photo))
             else:
                 self.take(photo, worth)
 
         unmatched = candidates[self._unmatched[candidates]][: goal - len(self.views)]
-        need[unmatched] = 0
+        self._uncovered[unmatched] = False
         self.views += unmatched.tolist()
         self.worth += [0.0] * len(unmatched)
+
+    def _worth_now(self, photo: int) -> float:
+        links = self._crowd.graph.links(photo)
+        matches = self._crowd.graph.neighbours[links]
+        uncovered = np.count_nonzero(self._uncovered.take(matches))
+        if not uncovered:
+            return 0.0
+        # A photo that shares many of its matches with earlier views is a repeat that happened not to match them.
+        freshness = math.sqrt(uncovered / np.count_nonzero(self._among.take(matches)))
+        others = float(self._shown(links).dot(self._need.take(matches)))
+        return (others + self._need.item(photo)) * self._crowd.merit.item(photo) * freshness
+
+    def _shown(self, links: slice | IntArray) -> FloatArray:
+        """For each link, how much of the photo at its end is shown by the photo at its start, from 0 to 1."""
+        graph = self._crowd.graph
+        return np.minimum(graph.similarity[links] / self._crowd.full_match.take(graph.neighbours[links]), 1)

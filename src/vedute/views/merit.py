@@ -16,8 +16,8 @@ def judge_merit(graph: MatchGraph, quality: FloatArray, appearance: FloatArray, 
     strength = graph.reduce_links(np.add, graph.similarity.astype(np.float64))
     return (
         (1 - POOR_QUALITY * (1 - quality))
-        # Only standing out is a fault: up to twice as odd as its matches, in step, and no worse beyond.
-        * (1 - ODD_COLOUR * np.clip(6 * (oddness - 0.5), 0, 1))
+        # Light varies from shot to shot. The fault starts at 1.2 times as odd as the matches, and is whole at twice.
+        * (1 - ODD_COLOUR * np.interp(oddness, [1.2 / 2.2, 2 / 3], [0, 1]))
         * (1 - OFF_CENTRE * (1 - _against_matches(graph, strength)))
         # A collage is worth half its largest part, so a plain photo of that part comes first and covers it.
         * np.where(collage > 0, (1 - collage) / 2, 1)

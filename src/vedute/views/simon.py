@@ -48,7 +48,7 @@ def greedy_k_means(tracks: MatchGraph, *, alpha: float = ALPHA, beta: float = BE
     queue = [(-np.inf, photo) for photo in np.flatnonzero(tracks.degrees).tolist()]
     while queue:
         promised, photo = heapq.heappop(queue)
-        links = slice(tracks.offsets[photo], tracks.offsets[photo + 1])
+        links = tracks.links(photo)
         others, similarity = tracks.neighbours[links], tracks.similarity[links]
         gain = 1 - represented[photo] + np.maximum(similarity - represented[others], 0).sum() - beta * overlap[photo]
         if gain <= alpha:
