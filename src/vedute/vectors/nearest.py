@@ -32,15 +32,15 @@ class Points:
         self._dimensions = vectors.shape[1]
         if self._dimensions % 4 or self._dimensions > _MAX_DIMENSIONS:
             raise ValueError(f"dimensions must be a multiple of 4 up to {_MAX_DIMENSIONS}, not {self._dimensions}")
-        self._blocks, self._bias = _pack(_words(vectors))
+        self._blocks, self._bias = pack(as_words(vectors))
 
     def nearest(self, queries: NDArray[np.uint8]) -> Nearest:
         if queries.shape[1] != self._dimensions:
             raise ValueError(f"queries have {queries.shape[1]} dimensions, and points {self._dimensions}")
-        return Nearest(*_search(_words(queries), self._blocks, self._bias))
+        return Nearest(*_search(as_words(queries), self._blocks, self._bias))
 
 
-def _words(vectors: NDArray[np.uint8]) -> NDArray[np.int32]:
+def as_words(vectors: NDArray[np.uint8]) -> NDArray[np.int32]:
     words = np.ascontiguousarray(vectors).view(np.int32)
     words.flags.writeable = False  # as in a mapped shard; Numba would compile again for a writable array
     return words
@@ -58,7 +58,7 @@ def _squared_length(words: NDArray[np.int32], row: int) -> int:
 
 
 @kernel
-def _pack(points: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def pack(points: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """Transpose the points in blocks of `WIDTH`, so that one load fetches the same word of a whole block."""
     count, words = points.shape
     block_count = (count + WIDTH - 1) // WIDTH
@@ -76,6 +76,21 @@ def _pack(points: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int3
 
 
 @step
+def block_products(queries: NDArray, top: int, blocks: NDArray, block: int) -> tuple[Vector, Vector, Vector, Vector]:
+    """The dot products of four queries with a block of points. The last query stands in for any beyond it."""
+    words, last = queries.shape[1], len(queries) - 1
+    q0, q1, q2, q3 = top, min(top + 1, last), min(top + 2, last), min(top + 3, last)
+    sum0 = sum1 = sum2 = sum3 = splat(np.int32(0), WIDTH)
+    for word in range(words):
+        points = load(blocks, (block * words + word) * WIDTH, WIDTH)
+        sum0 = add_byte_products(sum0, points, splat(queries[np.uint64(q0), word], WIDTH))
+        sum1 = add_byte_products(sum1, points, splat(queries[np.uint64(q1), word], WIDTH))
+        sum2 = add_byte_products(sum2, points, splat(queries[np.uint64(q2), word], WIDTH))
+        sum3 = add_byte_products(sum3, points, splat(queries[np.uint64(q3), word], WIDTH))
+    return sum0, sum1, sum2, sum3
+
+
+@step
 def _keep_two(first: Vector, second: Vector, products: Vector, bias: Vector) -> tuple[Vector, Vector]:
     key = (products << (_BLOCK_BITS + 1)) + bias
     return maximum(first, key), maximum(second, minimum(first, key))
@@ -84,17 +99,9 @@ def _keep_two(first: Vector, second: Vector, products: Vector, bias: Vector) -> 
 @step
 def _scan(queries: NDArray, top: int, blocks: NDArray, bias: NDArray, start: int, keys: NDArray) -> None:
     """Write the two best keys in each lane for four queries, over up to `_BLOCKS` blocks."""
-    words, last = queries.shape[1], len(queries) - 1
-    q0, q1, q2, q3 = top, min(top + 1, last), min(top + 2, last), min(top + 3, last)
     first0 = first1 = first2 = first3 = second0 = second1 = second2 = second3 = splat(np.int32(_NO_KEY), WIDTH)
     for block in range(start, min(start + _BLOCKS, len(bias) // WIDTH)):
-        sum0 = sum1 = sum2 = sum3 = splat(np.int32(0), WIDTH)
-        for word in range(words):
-            points = load(blocks, (block * words + word) * WIDTH, WIDTH)
-            sum0 = add_byte_products(sum0, points, splat(queries[np.uint64(q0), word], WIDTH))
-            sum1 = add_byte_products(sum1, points, splat(queries[np.uint64(q1), word], WIDTH))
-            sum2 = add_byte_products(sum2, points, splat(queries[np.uint64(q2), word], WIDTH))
-            sum3 = add_byte_products(sum3, points, splat(queries[np.uint64(q3), word], WIDTH))
+        sum0, sum1, sum2, sum3 = block_products(queries, top, blocks, block)
         offset = load(bias, block * WIDTH, WIDTH)
         first0, second0 = _keep_two(first0, second0, sum0, offset)
         first1, second1 = _keep_two(first1, second1, sum1, offset)

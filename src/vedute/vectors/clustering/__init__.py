@@ -1,0 +1,1 @@
+"""Estimators that cluster vectors, in the manner of scikit-learn."""

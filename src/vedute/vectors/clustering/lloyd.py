@@ -1,0 +1,101 @@
+"""k-means by Lloyd's iteration, with exact or approximate assignment."""
+
+import abc
+import dataclasses
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vedute.vectors.batches import Floats, floats, on_all_cores, sample, shares
+from vedute.vectors.clustering.estimator import Clusterer, Labels
+from vedute.vectors.clustering.seeding import first_centres
+from vedute.vectors.exact import Exact, distances_to
+from vedute.vectors.inputs import require_between, require_whole
+from vedute.vectors.kmeans import cluster_means
+
+_WORTH_A_SHORTLIST = 16  # a float distance costs about as much as this many in the byte kernel
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class _Lloyd(Clusterer):
+    init: str | ArrayLike = "auto"
+    tol: float = 1e-4  # stop when an iteration lowers the distortion by less than this share
+    shortlist: int = 32  # how many centres a vector is compared with in an approximate assignment
+
+    @abc.abstractmethod
+    def _iterate(self, vectors: NDArray, centres: Floats, labels: Labels | None) -> tuple[Floats, Labels, float]:
+        """The next centres, with the labels and the distortion that they came from."""
+
+    def _find_centres(self, vectors: NDArray, random: np.random.Generator) -> Floats:
+        require_between(0, 1, tol=self.tol)
+        require_whole(1, shortlist=self.shortlist)
+        centres, labels, before = first_centres(vectors, self.n_clusters, self.init, random), None, np.inf
+        while self.n_iter_ < self.max_iter:
+            centres, labels, distortion = self._iterate(vectors, centres, labels)
+            self.n_iter_ += 1
+            if distortion >= before * (1 - self.tol):
+                break
+            before = distortion
+        return centres
+
+    def _update(self, vectors: NDArray, distances: Floats, labels: Labels) -> tuple[Floats, Labels, float]:
+        """Move centres to their means. Those that won nothing restart from the vectors that are worst served."""
+        means, counts = cluster_means(vectors, labels, self.n_clusters)
+        if empty := np.count_nonzero(counts == 0):
+            means[counts == 0] = vectors[np.argpartition(distances, -empty)[-empty:]]
+        return floats(means), labels, float(distances.sum(dtype=float))
+
+    def _assign_nearby(
+        self, vectors: NDArray, centres: Floats, anchors: Floats, anchor_of: Labels
+    ) -> tuple[Floats, Labels]:
+        """Give each vector the best of the centres that are nearest to its anchor."""
+        shortlists = Exact(centres, self._box).nearest(anchors, min(self.shortlist, len(centres)))[1]
+        order = np.argsort(anchor_of)  # so that a shortlist's centres stay in the cache
+        distances, labels = np.empty(len(vectors), np.float32), np.empty(len(vectors), np.int32)
+
+        def assign(share: slice) -> None:
+            rows = order[share]
+            candidates = shortlists[anchor_of[rows]]
+            table = distances_to(vectors[rows], centres, candidates)
+            best = np.arange(len(rows)), table.argmin(axis=1)
+            distances[rows], labels[rows] = table[best], candidates[best]
+
+        on_all_cores(assign, shares(len(vectors)))
+        return distances, labels
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class KMeans(_Lloyd):
+    """Exact k-means: every iteration gives each vector its true nearest centre.
+
+    With over 512 clusters, each iteration goes on to `local_steps` cheap ones, in which a vector may only move to
+    one of its centre's neighbours. These never raise the distortion, and leave Lloyd's fixed points as they are.
+    `local_steps=0` is Lloyd's algorithm to the letter.
+    """
+
+    local_steps: int = 3
+
+    def _iterate(self, vectors: NDArray, centres: Floats, labels: Labels | None) -> tuple[Floats, Labels, float]:
+        require_whole(0, local_steps=self.local_steps)
+        centres, labels, distortion = self._update(vectors, *self._assign(vectors, centres))
+        for _ in range(self.local_steps if self.n_clusters > _WORTH_A_SHORTLIST * self.shortlist else 0):
+            centres, labels, _ = self._update(vectors, *self._assign_nearby(vectors, centres, centres, labels))
+        return centres, labels, distortion
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class ApproximateKMeans(_Lloyd):
+    """Approximate k-means (Philbin et al. 2007): index the centres in each iteration, and query with each vector.
+
+    The index is the centres' nearest-neighbour graph, entered at the vector's last centre. The first iteration
+    enters at the nearest of a few centres, so that no vector is ever compared with all of them.
+    """
+
+    shortlist: int = 64
+
+    def _iterate(self, vectors: NDArray, centres: Floats, labels: Labels | None) -> tuple[Floats, Labels, float]:
+        anchors = centres
+        if labels is None:
+            anchors = floats(sample(centres, -(-8 * len(centres) // self.shortlist), np.random.default_rng(0)))
+            labels = self._assign(vectors, anchors)[1]
+        return self._update(vectors, *self._assign_nearby(vectors, centres, anchors, labels))

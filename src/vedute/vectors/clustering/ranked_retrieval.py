@@ -1,0 +1,51 @@
+"""k-means by ranked retrieval (Broder et al. 2014): index the vectors once, and query with each centre."""
+
+import dataclasses
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vedute.vectors.batches import Floats
+from vedute.vectors.clustering.claims import owners
+from vedute.vectors.clustering.estimator import Clusterer
+from vedute.vectors.clustering.seeding import first_centres
+from vedute.vectors.indexes.flat import Flat
+from vedute.vectors.indexes.index import Index
+from vedute.vectors.indexes.product import PQ
+from vedute.vectors.inputs import require_between
+from vedute.vectors.kmeans import cluster_means
+
+_MOST_TO_SCAN = 2**17
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class RankedRetrieval(Clusterer):
+    """Each centre retrieves `reach * n / k` vectors. `assigned_share_` is how many of all the last iteration reached.
+
+    `index` is an unfitted index to copy. By default few vectors are searched exactly, and many by an inverted file.
+    """
+
+    init: str | ArrayLike = "auto"
+    reach: float = 3
+    index: Index | None = None
+
+    def _find_centres(self, vectors: NDArray, random: np.random.Generator) -> Floats:
+        require_between(1, math.inf, reach=self.reach)
+        count, dimensions = vectors.shape
+        if self.index is not None:
+            index = dataclasses.replace(self.index)
+        elif count <= _MOST_TO_SCAN or dimensions % 4:
+            index = Flat()
+        else:
+            index = PQ(dimensions // 4, cells=math.isqrt(count))
+        index.fit(vectors).add(vectors)
+        retrieved = math.ceil(count * min(1, self.reach / self.n_clusters))
+        centres = first_centres(vectors, self.n_clusters, self.init, random)
+        for _ in range(self.max_iter):
+            found = index.search(centres, retrieved, probes=8 + 2 * retrieved // math.isqrt(count))
+            labels = owners(*found, count)
+            means, counts = cluster_means(vectors, labels, self.n_clusters)
+            centres[counts > 0] = means[counts > 0]
+            self.n_iter_, self.assigned_share_ = self.n_iter_ + 1, float(counts.sum() / count)
+        return centres

@@ -1,0 +1,131 @@
+"""Binary codes, searched by Hamming distance."""
+
+import abc
+import dataclasses
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedute.errors import UsageError
+from vedute.simd.compiler import kernel
+from vedute.simd.lanes import count_bits
+from vedute.vectors.batches import Floats, batches, floats, on_all_cores, sample, shares
+from vedute.vectors.heap import Heaps, distance_of, empty_heaps, offer, ranked
+from vedute.vectors.indexes.index import Index, Layout
+from vedute.vectors.indexes.rotation import principal_axes
+from vedute.vectors.indexes.storage import Arrays
+from vedute.vectors.inputs import require_vectors, require_whole
+
+_MOST_SAMPLES = 2**15
+_ROUNDS = 50
+_RUN = 256  # codes whose distances are found together
+
+
+@dataclasses.dataclass(eq=False)
+class _Hashing(Index):
+    """Bit i comes from `(vector - mean) @ projection[:, i] + offsets[i]`."""
+
+    code_bytes: int = 16
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_whole(1, code_bytes=self.code_bytes)
+
+    @abc.abstractmethod
+    def _project(self, centred: NDArray, axes: NDArray, bits: int) -> tuple[NDArray, NDArray]:
+        """The projection and the offsets."""
+
+    @abc.abstractmethod
+    def _bits(self, projected: Floats) -> NDArray[np.bool_]: ...
+
+    def _train(self, vectors: NDArray) -> Arrays:
+        require_vectors(vectors, 2, "principal axes")
+        some = sample(vectors, _MOST_SAMPLES, np.random.default_rng(self.random_state))
+        mean = some.mean(axis=0, dtype=float)
+        projection, offsets = self._project(some - mean, principal_axes(some)[1], 8 * self.code_bytes)
+        return {"mean": floats(mean), "projection": floats(projection), "offsets": floats(offsets)}
+
+    def _encode(self, vectors: NDArray) -> Arrays:
+        codes = np.zeros((len(vectors), -(-self.code_bytes // 8) * 8), np.uint8)
+        for rows in batches(len(vectors)):
+            projected = (floats(vectors[rows]) - self._model["mean"]) @ self._model["projection"]
+            codes[rows, : self.code_bytes] = np.packbits(self._bits(projected + self._model["offsets"]), axis=1)
+        return {"codes": codes.view(np.int64)}
+
+    def _arrange(self, rows: Arrays) -> Arrays:
+        return rows | {"codes": np.ascontiguousarray(rows["codes"].T)}  # word by word, so that the scan vectorises
+
+    def _rows(self) -> Arrays:
+        return self._stored | {"codes": self._stored["codes"].T}
+
+    def _search(self, queries: NDArray, k: int, probes: int | None) -> tuple[Floats, NDArray[np.integer]]:
+        asked, heaps = self._encode(queries)["codes"], empty_heaps(len(queries), k)
+        on_all_cores(lambda rows: _scan(asked[rows], self._stored["codes"], heaps[rows]), shares(len(queries), 64))
+        return ranked(heaps)
+
+    def _layout(self) -> Layout:
+        return {
+            "mean": (np.float32, (self.dimensions,)),
+            "projection": (np.float32, (self.dimensions, 8 * self.code_bytes)),
+            "offsets": (np.float32, (8 * self.code_bytes,)),
+            "codes": (np.int64, (-(-self.code_bytes // 8), len(self))),
+        }
+
+
+class ITQ(_Hashing):
+    """Iterative quantisation (Gong and Lazebnik 2011): the signs of the principal components, rotated to lose least."""
+
+    name = "itq"
+
+    def _project(self, centred: NDArray, axes: NDArray, bits: int) -> tuple[NDArray, NDArray]:
+        if bits > len(axes):
+            raise UsageError(f"ITQ has at most a bit a dimension, and {bits} bits exceed {len(axes)}: lower code_bytes")
+        rotation = rotation_to_corners(floats(centred @ axes[:, :bits]), _ROUNDS, self.random_state)
+        return axes[:, :bits] @ rotation, np.zeros(bits)
+
+    def _bits(self, projected: Floats) -> NDArray[np.bool_]:
+        return projected > 0
+
+
+class SpectralHashing(_Hashing):
+    """Spectral hashing (Weiss et al. 2008): the signs of the slowest cosines along the principal axes."""
+
+    name = "spectral-hashing"
+
+    def _project(self, centred: NDArray, axes: NDArray, bits: int) -> tuple[NDArray, NDArray]:
+        along = centred @ axes
+        frequencies = np.pi * np.arange(1, bits + 1) / np.maximum(np.ptp(along, axis=0), 1e-15)[:, None]
+        axis, mode = np.divmod(np.argsort(frequencies, axis=None, kind="stable")[:bits], bits)
+        return axes[:, axis] * frequencies[axis, mode], -along.min(axis=0)[axis] * frequencies[axis, mode]
+
+    def _bits(self, projected: Floats) -> NDArray[np.bool_]:
+        return np.cos(projected) > 0
+
+
+def rotation_to_corners(vectors: Floats, rounds: int, seed: int) -> Floats:
+    """Alternate C = sign(VR) with the rotation R that brings VR closest to C."""
+    rotation = floats(np.linalg.qr(np.random.default_rng(seed).normal(size=(vectors.shape[1],) * 2))[0])
+    for _ in range(rounds):
+        left, _, right = np.linalg.svd(vectors.T @ np.sign(vectors @ rotation))
+        rotation = left @ right
+    return rotation
+
+
+@kernel
+def _scan(queries: NDArray[np.int64], codes: NDArray[np.int64], heaps: Heaps) -> None:
+    differing = np.empty(_RUN, np.int64)
+    for start in range(0, codes.shape[1], _RUN):
+        count = min(_RUN, codes.shape[1] - start)
+        for query in range(len(queries)):
+            for place in range(count):
+                differing[place] = 0
+            for word in range(len(codes)):
+                asked = queries[query, word]
+                for place in range(count):
+                    differing[place] += count_bits(codes[word, np.uint64(start + place)] ^ asked)
+            fewest = differing[0]
+            for place in range(count):
+                fewest = min(fewest, differing[place])
+            if fewest < distance_of(heaps[query, 0]):
+                for place in range(count):
+                    offer(heaps, query, differing[place], start + place)

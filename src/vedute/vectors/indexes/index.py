@@ -1,0 +1,167 @@
+"""What all indexes share: fit, add, search, re-ranking and saving."""
+
+import abc
+import dataclasses
+import threading
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from threadpoolctl import threadpool_limits
+
+from vedute.errors import UsageError
+from vedute.vectors.batches import Floats, batches, floats, on_all_cores, shares
+from vedute.vectors.exact import distances_to
+from vedute.vectors.indexes import storage
+from vedute.vectors.indexes.storage import Arrays
+from vedute.vectors.inputs import MAX_VECTORS, checked, require_whole
+
+Layout = dict[str, tuple[Any, tuple[int, ...]]]  # each array's type and shape
+
+_MERGING = threading.Lock()  # two threads may both make the first search after an `add`
+
+
+class Neighbours(NamedTuple):
+    """Each query's results, nearest first. Both have shape (queries, k)."""
+
+    distances: Floats  # squared Euclidean, or Hamming for binary codes that are not re-ranked
+    ids: NDArray[np.int64]  # counted from 0, in the order that vectors were added
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class Index(abc.ABC):
+    """With `rerank=r` the index keeps the vectors too, and returns the best k of r * k results by exact distance."""
+
+    rerank: int = 0
+    random_state: int = 0
+
+    name: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        require_whole(0, rerank=self.rerank, random_state=self.random_state)
+        self.dimensions, self._count = 0, 0
+        self._model: Arrays = {}
+        self._stored: Arrays = {}
+        self._added: list[Arrays] = []
+
+    @abc.abstractmethod
+    def _train(self, vectors: NDArray) -> Arrays:
+        """The model."""
+
+    @abc.abstractmethod
+    def _encode(self, vectors: NDArray) -> Arrays:
+        """What is kept of a batch of vectors, a row for each."""
+
+    @abc.abstractmethod
+    def _search(self, queries: NDArray, k: int, probes: int | None) -> tuple[Floats, NDArray[np.integer]]: ...
+
+    @abc.abstractmethod
+    def _layout(self) -> Layout:
+        """What the model and the stored arrays must be like for kernels to index them safely."""
+
+    def _arrange(self, rows: Arrays) -> Arrays:
+        """From rows in the order of their ids to the arrays that are searched."""
+        return rows
+
+    def _rows(self) -> Arrays:
+        """The inverse of `_arrange`."""
+        return self._stored
+
+    @property
+    def _keeps_vectors(self) -> bool:
+        return self.rerank > 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def model_bytes(self) -> int:
+        """The size of what `fit` learned, which does not grow as vectors are added."""
+        return sum(array.nbytes for array in self._model.values())
+
+    def fit(self, vectors: ArrayLike) -> Self:
+        """Learn from bytes or floats of shape (vectors, dimensions). This leaves the index empty: `add` fills it."""
+        vectors = checked(vectors)
+        with threadpool_limits(1):  # our threads fill the cores, and BLAS would round by its number of threads
+            self._model = self._train(vectors)
+        self.dimensions, self._count, self._stored, self._added = vectors.shape[1], 0, {}, []
+        self._added.append(self._keep(np.zeros((0, self.dimensions), np.uint8)))
+        return self
+
+    def add(self, vectors: ArrayLike) -> Self:
+        vectors = self._like_fitted(vectors)
+        if self._count + len(vectors) > MAX_VECTORS:
+            raise UsageError(f"an index holds at most {MAX_VECTORS:,} vectors")
+        self._added += [self._keep(vectors[rows]) for rows in batches(len(vectors), 2**24 // self.dimensions)]
+        self._count += len(vectors)
+        return self
+
+    def search(self, queries: ArrayLike, k: int = 10, *, probes: int | None = None) -> Neighbours:
+        """The k nearest to each query. `probes` is how many cells to look in, for indexes that have cells."""
+        queries = self._like_fitted(queries)
+        require_whole(1, k=k, probes=1 if probes is None else probes)
+        if k > len(self):
+            advice = "" if len(self) else ": call add after fit"
+            raise UsageError(f"k is {k:,}, but the index holds {len(self):,} vectors{advice}")
+        self._merge()
+        distances, ids = self._search(queries, min(len(self), int(k) * max(1, self.rerank)), probes)
+        if self.rerank:
+            distances, ids = self._reranked(queries, np.sort(ids), k)
+        return Neighbours(distances, ids.astype(np.int64))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one file, which `vedute.vectors.load` maps into memory."""
+        self._require_fitted()
+        self._merge()
+        header = {"index": self.name, "options": dataclasses.asdict(self), "shape": (len(self), self.dimensions)}
+        storage.write(Path(path), header | {"model": list(self._model)}, self._model | self._stored)
+
+    @classmethod
+    def _restore(cls, header: dict[str, Any], arrays: Arrays) -> Self:
+        index = cls(**header["options"])
+        index._count, index.dimensions = header["shape"]
+        index._model = {name: arrays.pop(name) for name in header["model"]}
+        index._stored = arrays
+        layout = index._layout()
+        if index._keeps_vectors:
+            kind = np.uint8 if arrays["vectors"].dtype == np.uint8 else np.float32
+            layout["vectors"] = kind, (len(index), index.dimensions)
+        for name, array in (index._model | arrays).items():
+            if (array.dtype, array.shape) != layout.pop(name):
+                raise ValueError(f"{name} has the wrong type or shape")
+        if layout:
+            raise ValueError(f"it lacks {', '.join(layout)}")
+        return index
+
+    def _require_fitted(self) -> None:
+        if not self.dimensions:
+            raise UsageError(f"this {type(self).__name__} is not fitted yet: call fit first")
+
+    def _like_fitted(self, vectors: ArrayLike) -> NDArray:
+        self._require_fitted()
+        return checked(vectors, self.dimensions)
+
+    def _keep(self, vectors: NDArray) -> Arrays:
+        kind = np.uint8 if vectors.dtype == np.uint8 else np.float32
+        return self._encode(vectors) | ({"vectors": vectors.astype(kind, order="C")} if self._keeps_vectors else {})
+
+    def _merge(self) -> None:
+        """Put added vectors in their places. It waits until they are needed, so many small `add`s stay cheap."""
+        with _MERGING:
+            if self._added:
+                pieces = [self._rows(), *self._added] if self._stored else self._added
+                self._stored = self._arrange({key: np.concatenate([rows[key] for rows in pieces]) for key in pieces[0]})
+                self._added = []
+
+    def _reranked(self, queries: NDArray, ids: NDArray[np.integer], k: int) -> tuple[Floats, NDArray[np.integer]]:
+        distances = np.empty(ids.shape, np.float32)
+
+        def measure(rows: slice) -> None:
+            found = floats(self._stored["vectors"][ids[rows].ravel()])
+            distances[rows] = distances_to(queries[rows], found, np.arange(len(found)).reshape(-1, ids.shape[1]))
+
+        on_all_cores(measure, shares(len(queries), 2**19 // (ids.shape[1] * self.dimensions)))
+        order = np.argsort(distances, kind="stable")[:, :k]
+        return np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1)
