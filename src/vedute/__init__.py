@@ -1,1 +1,27 @@
 """Find the scenes in a photo collection and the few views that stand for all the rest."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from vedute.collection import Collection, match, mine, open
+    from vedute.errors import UsageError, VeduteError
+    from vedute.pipeline.progress import Progress
+    from vedute.settings import Settings
+
+__all__ = ["Collection", "Progress", "Settings", "UsageError", "VeduteError", "match", "mine", "open"]
+
+# Imported on first use, so that the command starts without NumPy.
+_HOMES = {"Progress": "pipeline.progress", "Settings": "settings", "UsageError": "errors", "VeduteError": "errors"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("vedute")
+    if name in __all__:
+        return getattr(importlib.import_module(f"vedute.{_HOMES.get(name, 'collection')}"), name)
+    raise AttributeError(f"module 'vedute' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

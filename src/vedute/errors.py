@@ -18,3 +18,14 @@ class MissingExtra(VeduteError):
 
     def __init__(self, feature: str, extra: str) -> None:
         super().__init__(f'{feature} needs the "{extra}" extra: run pip install ".[{extra}]" in the vedute checkout')
+
+
+class DamagedCollection(VeduteError):
+    """Part of a collection is missing or is not what was written."""
+
+    def __init__(self, folder: object, what: str) -> None:
+        super().__init__(folder, what)
+
+    def __str__(self) -> str:
+        folder, what = self.args
+        return f'{what}; run `vedute check "{folder}"` to rebuild it from the originals'

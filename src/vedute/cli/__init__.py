@@ -1,1 +1,58 @@
-"""The command line."""
+"""The command line. Commands parse, call the library and print; heavy imports wait until one needs them."""
+
+import os
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+import vedute
+from vedute.cli import browse, match, mine, upkeep
+from vedute.cli.output import note, say
+from vedute.errors import UsageError, VeduteError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for _panel, _commands in {
+    "Mine": [mine.mine, mine.demo, match.match],
+    "Look": [browse.views, browse.scenes, browse.photos, browse.copies, browse.export],
+    "Look after": [upkeep.pin, upkeep.exclude, upkeep.forget, upkeep.relocate, upkeep.check],
+}.items():
+    for _command in _commands:  # type: ignore[attr-defined]
+        app.command(rich_help_panel=_panel)(_command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        say(f"vedute {vedute.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Find the scenes in a photo collection, and the few views that stand for all the rest."""
+
+
+def main() -> None:
+    # Work runs on our own threads. BLAS would start one more for each core, and spin them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    warnings.filterwarnings("ignore", module="PIL")  # damaged EXIF is the photo's affair, and is read as unknown
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="vedute")
+    except (VeduteError, OSError) as error:
+        note(f"vedute: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except SystemExit as stop:
+        if stop.code != 130:  # Typer's status after Ctrl-C
+            raise
+        note("Stopped. Run the same command again to carry on.")
+        os._exit(130)  # without waiting for the workers, one of which may be stuck in a decoder

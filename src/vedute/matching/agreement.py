@@ -24,7 +24,9 @@ def agreeing(tentative: Tentative, *, tolerance: float) -> NDArray[np.intp]:
 
 
 @step
-def _is_supported(motions: NDArray[np.float32], pair: int, witnesses: NDArray[np.float32], count: int, miss: float) -> bool:
+def _is_supported(
+    motions: NDArray[np.float32], pair: int, witnesses: NDArray[np.float32], count: int, miss: float
+) -> bool:
     stride = witnesses.shape[1]
     real, imaginary = motions[4, pair], motions[5, pair]
     support = 0

@@ -63,7 +63,17 @@ def _solve(points: NDArray[np.float32], chosen: NDArray[np.int64], count: int, w
     gram[:] = 0
     for pair in chosen[:count]:
         x, y, u, v = points[0, pair], points[1, pair], points[2, pair], points[3, pair]
-        row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8] = u * x, u * y, u, v * x, v * y, v, x, y, 1
+        row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8] = (
+            u * x,
+            u * y,
+            u,
+            v * x,
+            v * y,
+            v,
+            x,
+            y,
+            1,
+        )
         for i in range(9):
             for j in range(9):
                 gram[i, j] += row[i] * row[j]
@@ -96,7 +106,10 @@ def _explain(points: NDArray[np.float32], f: NDArray[np.float64], tolerance: flo
 
 @kernel
 def _ransac(points: NDArray[np.float32], count: int, tolerance: float, samples: int) -> NDArray[np.uint16]:
-    masks, best_masks = np.zeros((count + _SPAN - 1) // _SPAN, np.uint16), np.zeros((count + _SPAN - 1) // _SPAN, np.uint16)
+    masks, best_masks = (
+        np.zeros((count + _SPAN - 1) // _SPAN, np.uint16),
+        np.zeros((count + _SPAN - 1) // _SPAN, np.uint16),
+    )
     chosen, work, matrix = np.empty(count, np.int64), np.empty((10, 9)), np.empty(9)
     state, best, drawn, size = np.uint32(1), 0, 0, 0
     while size or (drawn < samples and best < count):

@@ -10,8 +10,10 @@ from vedute.retrieval.signatures import BITS, Signatures
 from vedute.simd.compiler import kernel
 from vedute.simd.lanes import count_bits
 
-SEGMENT_PHOTOS = 2**14
-_SELECTIVITY, _THRESHOLD = 3, 0.25  # alpha and tau
+SEGMENT_PHOTOS = 2**13
+_ALPHA, _TAU = 3, 0.25
+_AGREEMENT = 1 - 2 * np.arange(BITS + 1, dtype=np.float32) / BITS
+_SELECTIVITY = np.where(_AGREEMENT > _TAU, _AGREEMENT**_ALPHA, 0)  # by Hamming distance
 
 
 class Segment(NamedTuple):
@@ -22,11 +24,18 @@ class Segment(NamedTuple):
     codes: NDArray[np.uint64]  # (entries,)
     keys: NDArray[np.int64]  # (photos,): what the caller knows each photo by
 
-    def is_sound(self) -> bool:
+    def is_sound(self, words: int) -> bool:
         """Whether kernels can follow its offsets without leaving its arrays."""
-        ends_right = self.starts[-1] == len(self.photos) == len(self.codes)
+        fits = len(self.starts) == words + 1 and self.starts[-1] == len(self.photos) == len(self.codes)
         photos_known = not len(self.photos) or self.photos.max() < len(self.keys)
-        return bool(ends_right and photos_known and (self.starts[1:] >= self.starts[:-1]).all())
+        return bool(fits and photos_known and (self.starts[1:] >= self.starts[:-1]).all())
+
+
+class Weights(NamedTuple):
+    """What depends on the whole collection, and so changes when segments do not."""
+
+    words: NDArray[np.float32]  # (words,): idf squared
+    norms: NDArray[np.float32]  # (photos,): 1 / gamma, for the photos of all segments in turn
 
 
 def invert(photos: Sequence[Signatures], keys: Sequence[int], *, words: int) -> Segment:
@@ -37,36 +46,30 @@ def invert(photos: Sequence[Signatures], keys: Sequence[int], *, words: int) -> 
     return Segment(starts, *_scatter(all_words, codes, sizes, starts.copy()), np.array(keys, np.int64))
 
 
+def weigh(segments: Sequence[Segment]) -> Weights:
+    holders = sum(np.diff(segment.starts) for segment in segments)
+    photos = sum(len(segment.keys) for segment in segments)
+    words = (np.log((photos + 1) / np.maximum(holders, 1)) ** 2).astype(np.float32)
+    masses = [_masses(_read_only(s.starts), _read_only(s.photos), words, len(s.keys)) for s in segments]
+    return Weights(words, np.sqrt(np.maximum(np.concatenate(masses), 1e-9)))
+
+
 class InvertedFile:
     """Segments of one vocabulary, searched as one. Photos are numbered in the order of `keys`."""
 
-    def __init__(self, segments: Sequence[Segment]) -> None:
-        self._segments = [Segment(*(_read_only(array) for array in segment)) for segment in segments]
+    def __init__(self, segments: Sequence[Segment], weights: Weights | None = None) -> None:
+        self._segments = [Segment(*map(_read_only, segment)) for segment in segments]
+        self._weights = weights or weigh(segments)
         self.keys = np.concatenate([segment.keys for segment in segments])
-        holders = sum(np.diff(segment.starts) for segment in segments)
-        self._weights = (np.log((len(self.keys) + 1) / np.maximum(holders, 1)) ** 2).astype(np.float32)
-        masses = [_masses(starts, photos, self._weights, len(keys)) for starts, photos, _, keys in self._segments]
-        self._norms = np.sqrt(np.maximum(np.concatenate(masses), 1e-9))
-        agreement = 1 - 2 * np.arange(BITS + 1, dtype=np.float32) / BITS
-        self._selectivity = np.where(agreement > _THRESHOLD, agreement**_SELECTIVITY, 0)
 
     def scores(self, query: Signatures) -> NDArray[np.float32]:
         """Each photo's similarity to the query; 1 for the query itself."""
-        weights = self._weights[query.words]
+        weights, after = self._weights.words[query.words], query.words + 1
         sums = [
-            _score(
-                starts[query.words],
-                starts[query.words + 1],
-                photos,
-                codes,
-                query.codes,
-                weights,
-                self._selectivity,
-                len(keys),
-            )
+            _score(starts[query.words], starts[after], photos, codes, query.codes, weights, _SELECTIVITY, len(keys))
             for starts, photos, codes, keys in self._segments
         ]
-        return np.concatenate(sums) / (self._norms * np.sqrt(max(weights.sum(), 1e-9)))
+        return np.concatenate(sums) / (self._weights.norms * np.sqrt(max(weights.sum(), 1e-9)))
 
 
 def _read_only(array: NDArray) -> NDArray:

@@ -1,0 +1,101 @@
+"""The commands that read a collection."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import vedute
+from vedute.cli.options import CollectionPath, subset_options, view_options
+from vedute.cli.output import Json, note, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from vedute.queries.views import Views
+
+_MEMBERS_SHOWN = 3
+
+
+def open_collection(path: Path) -> "vedute.Collection":
+    collection = vedute.open(path)
+    if not collection.overview().finished:
+        note(f"Mining of {path} has not finished, so this is how it stood before. If it was stopped, run it again.")
+    return collection
+
+
+@subset_options
+@view_options
+def views(collection: CollectionPath, json: Json = False, *, selection: dict[str, Any], subset: dict[str, Any]) -> None:
+    """List the views that stand for the collection, or for a subset of it."""
+    found = open_collection(collection).views(**selection, **subset)
+    print_json(found) if json else print_views(found)
+
+
+def print_views(found: "Views") -> None:
+    if not found:
+        say("No photos to show.")
+        return
+    rows = ((v.rank, v.photo + " (pinned)" * v.pinned, v.scene, v.covers, _first_few(v.members[1:])) for v in found)
+    print_table(["rank", "photo", "scene", "covers", "stands for"], rows)
+
+
+def scenes(collection: CollectionPath, json: Json = False) -> None:
+    """List the scenes: groups of photos gathered closely around one view."""
+    found = open_collection(collection).scenes()
+    if json:
+        print_json(found)
+    elif found:
+        print_table(
+            ["scene", "size", "view", "with"], ((s.scene, s.size, s.view, _first_few(s.photos[1:])) for s in found)
+        )
+    else:
+        say("No scenes: no two photos match.")
+
+
+@subset_options
+def photos(collection: CollectionPath, json: Json = False, *, subset: dict[str, Any]) -> None:
+    """List the photos and their metadata."""
+    found = open_collection(collection).photos(**subset)
+    if json:
+        print_json(found)
+        return
+    rows = (
+        (
+            *(p.photo, f"{p.width}x{p.height}", p.scene, p.taken or p.taken_utc),
+            None if p.lat is None else f"{p.lat:.5f}, {p.lon:.5f}",
+            *(p.owner, p.duplicate_of, p.tags),
+        )
+        for p in found
+    )
+    print_table(["photo", "size", "scene", "taken", "position", "owner", "copy of", "tags"], rows)
+
+
+def copies(collection: CollectionPath, json: Json = False) -> None:
+    """List the groups of copies, each with the best one, which stands for the others."""
+    found = open_collection(collection).copies()
+    if json:
+        print_json(found)
+    elif found:
+        print_table(["photo", "count", "copies"], ((group.photo, len(group.copies), group.copies) for group in found))
+    else:
+        say("No copies.")
+
+
+@subset_options
+@view_options
+def export(
+    collection: CollectionPath,
+    format: Annotated[str, typer.Option(help="edges or report.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")],
+    json: Json = False,
+    *,
+    selection: dict[str, Any],
+    subset: dict[str, Any],
+) -> None:
+    """Write the collection in another format."""
+    open_collection(collection).export(format, output, **selection, **subset)
+    print_json({"format": format, "path": str(output.absolute())}) if json else say(f"Wrote {output}")
+
+
+def _first_few(names: tuple[str, ...]) -> str:
+    more = len(names) - _MEMBERS_SHOWN
+    return ", ".join(names[:_MEMBERS_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,41 @@
+"""The command that matches two photos."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import vedute
+from vedute.cli.options import Masks, Preset, matching_options
+from vedute.cli.output import Json, counted, print_json, say
+from vedute.pipeline.progress import TerminalProgress
+
+
+@matching_options
+def match(
+    a: Annotated[Path, typer.Argument(help="A photo.")],
+    b: Annotated[Path, typer.Argument(help="Another.")],
+    method: Annotated[str | None, typer.Option(help="The geometric check: epipolar (default).")] = None,
+    draw: Annotated[
+        Path | None, typer.Option(metavar="PICTURE", help="Draw the matches in a PNG or JPEG file.")
+    ] = None,
+    mask: Masks = None,
+    preset: Preset = None,
+    json: Json = False,
+    *,
+    matching: dict[str, Any],
+) -> None:
+    """Tell whether two photos show the same thing."""
+    from vedute.drawing.saving import check_drawing_path, save_drawing
+    from vedute.pipeline.run import announcing_compilation
+
+    if draw:
+        check_drawing_path(draw)
+    with announcing_compilation(TerminalProgress()):
+        found = vedute.match(a, b, method=method, mask=mask or None, preset=preset, **matching)
+    if draw:
+        save_drawing(found.draw(), draw)
+    if json:
+        print_json(found)
+    else:
+        say(f"They match, with {counted(found.inliers, 'inlier')}." if found else "They do not match.")

@@ -1,0 +1,124 @@
+"""The commands that make a collection."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import vedute
+from vedute.cli.browse import print_views
+from vedute.cli.options import Masks, Preset, matching_options, option_group
+from vedute.cli.output import Json, counted, note, print_json, say
+from vedute.errors import UsageError
+
+_MOST_SKIPPED_SHOWN = 20
+
+_graph_options = option_group(
+    "graph",
+    "Finding pairs",
+    predictor=(str, ("--predictor",), "How pairs are predicted: asmk (default) or exhaustive."),
+    candidates=(int, ("--candidates",), "Predicted pairs to verify for each photo (10)."),
+    rounds=(int, ("--rounds",), "Rounds of verifying neighbours of neighbours (4)."),
+    verifier=(str, ("--verifier",), "The geometric check: epipolar (default)."),
+)
+
+
+@matching_options
+@_graph_options
+def mine(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="COLLECTION", help="The collection to make or update.")
+    ],
+    sources: Annotated[
+        list[Path] | None, typer.Argument(metavar="[SOURCE]...", help="Folders or files; with none, all known ones.")
+    ] = None,
+    metadata: Annotated[list[Path] | None, typer.Option(help="A CSV, TSV or JSON table, or a GPX track.")] = None,
+    date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="How a table means 01/02/2024.")] = None,
+    utc_offset: Annotated[str | None, typer.Option(help="The camera's time zone for a track, such as +02:00.")] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Leave these files or folders out.")
+    ] = None,
+    mask: Masks = None,
+    readmit: Annotated[bool, typer.Option("--readmit", help="Let forgotten photos back in.")] = False,
+    preset: Preset = None,
+    workers: Annotated[int | None, typer.Option(help="Threads to use; all cores by default.")] = None,
+    json: Json = False,
+    *,
+    matching: dict[str, Any],
+    graph: dict[str, Any],
+) -> None:
+    """Find the scenes and views of some photos. Run it again to update or to resume."""
+    collection = vedute.mine(
+        sources or [],
+        output,
+        metadata=metadata or [],
+        date_order=date_order,
+        utc_offset=None if utc_offset is None else _parse_offset(utc_offset),
+        exclude=[pattern for pattern in exclude if pattern] if exclude else None,
+        mask=mask or None,
+        readmit=readmit,
+        preset=preset,
+        workers=workers,
+        progress=True,
+        **matching,
+        **graph,
+    )
+    _present(collection, json)
+
+
+def demo(
+    photos: Annotated[
+        Path | None, typer.Argument(help="A folder of your own; a crowd is simulated without one.")
+    ] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="Where to put the results.")] = Path("demo"),
+    json: Json = False,
+) -> None:
+    """Mine a simulated crowd's photos, or your own."""
+    if photos:
+        collection = vedute.mine(photos, output / f"{photos.resolve().name}.vedute", progress=True)
+    else:
+        from vedute.simulation.crowd import simulate_crowd
+
+        note("These photos are simulated: warped, relit and occluded shots of scikit-image's samples, among noise.")
+        crowd = output / "simulated"
+        if not (crowd / "truth.csv").is_file():
+            simulate_crowd(crowd)
+        collection = vedute.mine(
+            crowd / "photos",
+            output / "simulated.vedute",
+            metadata=crowd / "metadata.csv",
+            simulated=True,
+            progress=True,
+        )
+    _present(collection, json)
+
+
+def _parse_offset(text: str) -> timedelta:
+    parts = re.fullmatch(r"(?:UTC|GMT)?([+-]?)(0?\d|1[0-4])(?::?([0-5]\d))?", text.strip().upper())
+    if not parts:
+        raise UsageError(f"utc-offset must be a time zone such as +02:00 or -5, not {text}")
+    return timedelta(hours=int(parts[2]), minutes=int(parts[3] or 0)) * (-1 if parts[1] == "-" else 1)
+
+
+def _present(collection: "vedute.Collection", json: bool) -> None:
+    overview = collection.overview()
+    for skipped in overview.skipped[:_MOST_SKIPPED_SHOWN]:
+        note(f"Skipped {skipped.path}: {skipped.reason}")
+    if len(overview.skipped) > _MOST_SKIPPED_SHOWN:
+        note(f"Skipped {len(overview.skipped) - _MOST_SKIPPED_SHOWN:,} more; --json lists them all.")
+    for warning in overview.warnings:
+        note(warning)
+    if json:
+        print_json(overview)
+        return
+    counts = [
+        counted(overview.photos, "photo"),
+        counted(overview.edges, "matching pair"),
+        counted(overview.scenes, "scene"),
+    ]
+    counts += [counted(overview.copies, "copy", "copies")] * bool(overview.copies)
+    say(f"{', '.join(counts)}.\n")
+    print_views(collection.views())
+    say(f"\nReport: {overview.report}")

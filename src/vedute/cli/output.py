@@ -1,0 +1,56 @@
+"""How every command answers: JSON alone on standard output, or a table for people. Messages go to standard error.
+
+Commands raise `VeduteError` or `UsageError`, which `main` prints.
+"""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from vedute.pipeline.progress import printable
+from vedute.queries.records import as_json
+
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(as_json(value), allow_nan=False))
+
+
+def say(message: str) -> None:
+    """A result for people."""
+    print(printable(message))
+
+
+def note(message: str) -> None:
+    """A message that is not the result."""
+    print(printable(message), file=sys.stderr)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns, with numbers to the right. Rich's tables take a minute for 100,000 rows, and cut names short."""
+    from rich.cells import cell_len
+
+    rows = list(rows)
+    is_number = [any(isinstance(row[column], int | float) for row in rows) for column in range(len(header))]
+    lines = [[_text(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for number, line in enumerate(lines):
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        text = "  ".join(
+            gap + cell if right else cell + gap for cell, gap, right in zip(line, gaps, is_number, strict=True)
+        )
+        typer.secho(text.rstrip(), bold=True) if number == 0 else print(text.rstrip())
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, list | tuple):
+        return ", ".join(map(_text, cell))
+    return "-" if cell is None else printable(str(cell)).replace("\n", " ")
+
+
+def counted(count: int, singular: str, plural: str = "") -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"

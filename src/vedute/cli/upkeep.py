@@ -1,0 +1,70 @@
+"""The commands that curate and look after a collection."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import vedute
+from vedute.cli.options import CollectionPath
+from vedute.cli.output import Json, counted, note, print_json, say
+
+Photos = Annotated[list[str], typer.Argument(metavar="PHOTO...", help="Names or paths of photos in the collection.")]
+Undo = Annotated[bool, typer.Option("--undo", help="Rank these photos as usual again.")]
+
+
+def pin(collection: CollectionPath, photos: Photos, undo: Undo = False, json: Json = False) -> None:
+    """Put photos first among the views, from now on."""
+    _mark(collection, photos, "unmark" if undo else "pin", json)
+
+
+def exclude(collection: CollectionPath, photos: Photos, undo: Undo = False, json: Json = False) -> None:
+    """Leave photos out of the views, from now on."""
+    _mark(collection, photos, "unmark" if undo else "exclude", json)
+
+
+def _mark(collection: Path, photos: list[str], action: str, json: bool) -> None:
+    getattr(vedute.open(collection), action)(*photos)
+    done = {"pin": "pinned", "exclude": "excluded", "unmark": "unmarked"}[action]
+    print_json({done: photos}) if json else say(f"{done.capitalize()} {counted(len(photos), 'photo')}.")
+
+
+def forget(
+    collection: CollectionPath,
+    photos: Annotated[
+        list[str] | None, typer.Argument(metavar="[PHOTO]...", help="Photos, folders or sources.")
+    ] = None,
+    deleted: Annotated[
+        bool, typer.Option("--deleted", help="Also erase photos that their sources no longer hold.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Erase photos and their copies from a collection: rows, features and thumbnails. The originals stay."""
+    count = vedute.open(collection).forget(*(photos or []), deleted=deleted, progress=True)
+    print_json({"forgotten": count}) if json else say(f"Erased {counted(count, 'photo')}.")
+
+
+def relocate(
+    collection: CollectionPath,
+    old: Annotated[Path, typer.Argument(help="Where the source was.")],
+    new: Annotated[Path, typer.Argument(help="Where it is now.")],
+    json: Json = False,
+) -> None:
+    """Point a source at its new place."""
+    vedute.open(collection).relocate(old, new, progress=True)
+    print_json({"old": str(old), "new": str(new.resolve())}) if json else say(f"{old} is now {new}.")
+
+
+def check(collection: CollectionPath, json: Json = False) -> None:
+    """Verify a collection's shards, and rebuild damaged ones from the originals."""
+    opened = vedute.open(collection)
+    checked = opened.check(progress=True)
+    if checked.damaged and (skipped := opened.overview().skipped):
+        note(
+            f"{counted(len(skipped), 'file')} could not be read, such as {skipped[0].path}. Check again when they can."
+        )
+    if json:
+        print_json(checked)
+    else:
+        verdict = f"rebuilt {', '.join(checked.damaged)}" if checked.damaged else "all are sound"
+        say(f"Checked {counted(checked.shards, 'shard')}: {verdict}.")

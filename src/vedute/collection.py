@@ -1,0 +1,233 @@
+"""The one object that users hold. It only delegates."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from vedute.exports.formats import export
+from vedute.pipeline.progress import Progress, TerminalProgress
+from vedute.queries import groups
+from vedute.queries.groups import Copies, Edge, Scene
+from vedute.queries.overview import Overview, overview
+from vedute.queries.snapshot import Snapshots
+from vedute.queries.subsets import Subset
+from vedute.queries.views import Selection, Views, views
+from vedute.settings import Settings
+from vedute.store.folder import Store
+from vedute.store.summary import Mark, Photo, put_marks
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from vedute.mining import Checked
+    from vedute.photos.times import DateOrder
+    from vedute.pipeline.user_masks import MaskSpec
+    from vedute.queries.match import Match
+    from vedute.queries.outsiders import PhotoInput
+
+PathInput = str | os.PathLike
+Answer = TypeVar("Answer")
+
+
+class Collection:
+    """A mined collection. Threads may share it, and it follows whatever is mined into it meanwhile.
+
+    Methods that take photos of the collection accept their names, their paths, or records such as a `View`.
+    """
+
+    def __init__(self, path: PathInput) -> None:
+        self._store = Store(_path(path))
+        self._snapshots = Snapshots(self._store)
+        self.path = self._store.folder
+
+    def _ask(self, query: Callable[..., Answer], *arguments: Any) -> Answer:
+        with self._snapshots.latest() as snapshot:
+            return query(snapshot, *arguments)
+
+    @property
+    def settings(self) -> Settings:
+        return self._store.settings
+
+    def overview(self) -> Overview:
+        """The counts of photos, edges and scenes, and the files that were skipped."""
+        return self._ask(overview)
+
+    def views(
+        self,
+        k: int | None = None,
+        *,
+        method: str | None = None,
+        cover: float | None = None,
+        connected: bool = False,
+        **subset: Any,
+    ) -> Views:
+        """The first k views, 20 by default. `subset` takes tags, bbox, scene, owner, since and until."""
+        return self._ask(views, Selection(k, method, cover, connected, Subset(**subset)), self.thumbnail)
+
+    def photos(self, **subset: Any) -> list[Photo]:
+        """Every photo, or those of a subset, in input order. Copies are included."""
+        return self._ask(lambda snapshot: snapshot.photos(Subset(**subset).photos(snapshot.columns).nonzero()[0]))
+
+    def scenes(self) -> list[Scene]:
+        return self._ask(groups.scenes)
+
+    def copies(self) -> list[Copies]:
+        return self._ask(groups.copies)
+
+    def edges(self) -> list[Edge]:
+        return self._ask(groups.edges)
+
+    def graph(self) -> "csr_array":
+        """The similarity matrix, with a row and a column for each of `photos()`. Those of copies are empty."""
+        return self._ask(groups.matrix)
+
+    def thumbnail(self, photo: Any) -> bytes:
+        """A JPEG of at most 320 pixels, which is there even while the original is not."""
+        return self._ask(lambda snapshot: snapshot.thumbnail(snapshot.number_of(photo)))
+
+    def export(
+        self,
+        format: str,
+        path: PathInput,
+        k: int | None = None,
+        *,
+        method: str | None = None,
+        cover: float | None = None,
+        connected: bool = False,
+        **subset: Any,
+    ) -> None:
+        """Write the collection in another format. The options are those of `views`."""
+        self._ask(export, format, _path(path), Selection(k, method, cover, connected, Subset(**subset)))
+
+    def pin(self, *photos: Any) -> None:
+        """Put photos first among the views, from now on."""
+        self._mark(photos, "pinned")
+
+    def exclude(self, *photos: Any) -> None:
+        """Leave photos out of the views, from now on."""
+        self._mark(photos, "excluded")
+
+    def unmark(self, *photos: Any) -> None:
+        """Undo `pin` or `exclude`."""
+        self._mark(photos, None)
+
+    def _mark(self, photos: Iterable[Any], mark: Mark | None) -> None:
+        with self._store.catalogue.writing(outdates=False):
+            self._ask(lambda snapshot: put_marks(self._store, snapshot.originals_of(photos), mark))
+
+    def forget(self, *photos: Any, deleted: bool = False, progress: bool | Progress = False) -> int:
+        """Erase photos, the photos below folders, or whole sources, with their copies. Returns how many.
+
+        With `deleted`, also erase what is still kept of photos that their sources no longer hold.
+        """
+        from vedute import mining
+
+        return mining.forget(self.path, photos, deleted=deleted, progress=_progress(progress))
+
+    def relocate(self, old: PathInput, new: PathInput, *, progress: bool | Progress = False) -> None:
+        """Point a source at its new place."""
+        from vedute import mining
+
+        mining.relocate(self.path, _path(old), _path(new), progress=_progress(progress))
+
+    def check(self, *, progress: bool | Progress = False) -> "Checked":
+        """Verify every shard, and rebuild the damaged ones from the originals."""
+        from vedute import mining
+
+        self._store.shards.read.cache_clear()
+        return mining.check(self.path, progress=_progress(progress))
+
+    def close(self) -> None:
+        """Let go of the collection's files. Using it again opens them again."""
+        self._store.close()
+        self._snapshots = Snapshots(self._store)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Collection({str(self.path)!r})"
+
+
+def open(collection: PathInput) -> Collection:
+    return Collection(collection)
+
+
+def mine(
+    sources: PathInput | Iterable[PathInput],
+    collection: PathInput,
+    *,
+    metadata: PathInput | Iterable[PathInput] = (),
+    date_order: "DateOrder | None" = None,
+    utc_offset: timedelta | None = None,
+    exclude: str | Sequence[str] | None = None,
+    mask: "MaskSpec | Sequence[MaskSpec] | None" = None,
+    readmit: bool = False,
+    simulated: bool = False,
+    preset: str | None = None,
+    workers: int | None = None,
+    progress: bool | Progress = False,
+    **settings: Any,
+) -> Collection:
+    """Mine folders or files of photos into a collection, or bring one up to date. Only new work is done.
+
+    With no `sources`, all that the collection knows are looked at again. `metadata` names tables and GPX tracks,
+    which `date_order` and `utc_offset` help to read. `exclude` holds patterns of files to leave out, and `mask` the
+    parts of every photo to ignore. `readmit` lets forgotten photos back in, and `simulated` makes the report say so.
+    `settings` are the fields of `Settings`; those not given stay as they were.
+    """
+    from vedute import mining
+
+    request = mining.Request(
+        sources=_paths(sources),
+        exclude=[exclude] if isinstance(exclude, str) else exclude,
+        metadata=_paths(metadata),
+        date_order=date_order,
+        utc_offset=utc_offset,
+        readmit=readmit,
+        simulated=simulated,
+        preset=preset,
+        options=_with_mask(settings, mask),
+    )
+    mining.mine(_path(collection), request, workers=workers, progress=_progress(progress))
+    return Collection(collection)
+
+
+def match(
+    a: "PhotoInput",
+    b: "PhotoInput",
+    *,
+    method: str | None = None,
+    mask: "MaskSpec | Sequence[MaskSpec] | None" = None,
+    preset: str | None = None,
+    **settings: Any,
+) -> "Match":
+    """Whether two photos show the same thing. Each is a path, a PIL image or an array; `method` names a verifier."""
+    from vedute.queries.match import match
+
+    return match(a, b, Settings().changed(preset, **_with_mask({"verifier": method, **settings}, mask)))
+
+
+def _with_mask(settings: dict[str, Any], mask: "MaskSpec | Sequence[MaskSpec] | None") -> dict[str, Any]:
+    if mask is None:
+        return settings
+    from vedute.pipeline.user_masks import read_masks
+
+    return settings | {"mask": read_masks(mask)}
+
+
+def _path(path: PathInput) -> Path:
+    return Path(path).expanduser()
+
+
+def _paths(paths: PathInput | Iterable[PathInput]) -> list[Path]:
+    return [_path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def _progress(progress: bool | Progress) -> Progress:
+    return progress if isinstance(progress, Progress) else TerminalProgress() if progress else Progress()

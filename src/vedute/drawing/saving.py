@@ -1,0 +1,33 @@
+"""Saving drawings without ever overwriting a photo."""
+
+from pathlib import Path
+
+from PIL import Image
+from PIL.ExifTags import Base
+
+from vedute.errors import UsageError, VeduteError
+
+_SIGNATURE = "vedute drawing"
+
+
+def check_drawing_path(path: Path) -> None:
+    """A drawing may replace an earlier drawing, and nothing else."""
+    if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise UsageError(f"a drawing's name must end in .png or .jpg, not {path.name}")
+    if path.exists() and not _is_drawing(path):
+        raise VeduteError(f"{path} exists and was not drawn by vedute; name another file")
+
+
+def save_drawing(image: Image.Image, path: Path) -> None:
+    check_drawing_path(path)
+    exif = Image.Exif()
+    exif[Base.Software] = _SIGNATURE
+    image.save(path, exif=exif, quality=90)
+
+
+def _is_drawing(path: Path) -> bool:
+    try:
+        with Image.open(path, formats=["PNG", "JPEG"]) as image:
+            return image.getexif().get(Base.Software) == _SIGNATURE
+    except (OSError, Image.DecompressionBombError):
+        return False

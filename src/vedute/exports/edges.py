@@ -1,0 +1,28 @@
+"""The match graph as a CSV table with the columns a, b, inliers and similarity."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from vedute.exports.formats import Export
+from vedute.queries.groups import edges
+from vedute.store.shards import write_whole
+
+
+def write(export: Export) -> None:
+    rows = ((edge.a, edge.b, edge.inliers, edge.similarity) for edge in edges(export.snapshot))
+    write_csv(export.path, ["a", "b", "inliers", "similarity"], rows)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    text = io.StringIO()
+    table = csv.writer(text)
+    table.writerow(header)
+    table.writerows([f"'{cell}" if _is_formula(cell) else cell for cell in row] for row in rows)
+    write_whole(path, text.getvalue().encode(errors="backslashreplace"))
+
+
+def _is_formula(cell: object) -> bool:
+    return isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))

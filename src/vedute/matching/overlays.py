@@ -1,0 +1,165 @@
+"""Telling a shared scene from a shared overlay: a watermark, caption, frame, screenshot bar or colour chart.
+
+An overlay matches too well and too narrowly. It is the same pixels, so a similarity fits it tightly, and yet the
+pictures around it, laid over each other by that similarity, have nothing in common.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from vedute.features.masks import GRID, Mask, around, cells
+
+# Lengths are shares of the picture's longer side, and areas are shares of the picture.
+_TIGHT = 1.5 / 640
+_LEAST_TIGHT_SHARE = 0.5
+_REACH = 4  # cells around an inlier that belong to what it shows
+_LARGEST_OVERLAY, _LARGEST_FRAME = 0.3, 0.7
+_MIDDLE = np.s_[GRID // 4 : -GRID // 4, GRID // 4 : -GRID // 4]
+_RIM = np.pad(np.zeros((GRID - 2 * 20,) * 2, bool), 20, constant_values=True)
+_LEAST_SURROUNDINGS = 0.15  # with less in common there is nothing to compare
+_FAINT_EDGE = 4.0  # grey levels
+_LIKE_EDGES = 0.12  # those of unrelated pictures correlate by about 0.03
+_LIKE_TONES = 0.85
+_MAJORITY = 0.6
+
+
+class Extent(IntEnum):
+    """How much of two photos their inliers speak for."""
+
+    SCENE = 0
+    UNKNOWN = 1
+    PATCH = 2  # one rigid patch in unlike surroundings
+    STAMP = 3  # a patch that also keeps its place against the picture's edges or centre
+
+
+class Side(NamedTuple):
+    """One photo of a matched pair."""
+
+    points: NDArray[np.float32]  # (inliers, 2)
+    size: tuple[int, int]  # width and height, in the pixels of the points
+    picture: Callable[[], Image.Image]  # at any size; seldom needed
+
+
+def judge_extent(first: Side, second: Side) -> Extent:
+    places = [cells(side.points, side.size) for side in (first, second)]
+    is_marginal = all(_RIM[place].mean() > 0.85 for place in places)
+    if is_marginal and np.median(np.abs(np.subtract(*places)).max(axis=0)) < GRID / 16:
+        # Frames and bars are stretched or laid out anew for each shape of picture, so no similarity need fit.
+        return _judge_surroundings(_RIM, first, second, np.eye(2, 3), unlike=Extent.STAMP)
+
+    tolerance = _TIGHT * max(second.size)
+    fit = _tight_similarity(first.points, second.points, tolerance)
+    if fit is None:
+        return Extent.SCENE
+    turn, shift, miss = fit
+    # A distant facade also fits a similarity, but less well, and seldom at the same size. The better the fit, the
+    # more an overlay may have been resized.
+    is_exact = abs(turn - 1) < 0.01 or miss < tolerance * (0.35 if abs(np.log(abs(turn))) < 0.2 else 0.2)
+    if not (is_exact or is_marginal):
+        return Extent.SCENE
+    overlay = around(first.points, first.size, reach=_REACH)
+    if overlay.mean() > (_LARGEST_FRAME if overlay[_MIDDLE].mean() < 0.1 else _LARGEST_OVERLAY):
+        return Extent.SCENE
+    slack = np.array(second.size) - turn.real * np.array(first.size)
+    misses = np.abs(np.outer([0, 0.5, 1], slack) - [shift.real, shift.imag]).min(axis=0)
+    is_anchored = abs(turn.imag) < 0.01 and misses.max() < 3 * tolerance
+    to_second = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+    on_grid = to_second * [*np.divide(first.size, GRID), 1] * (GRID / np.array(second.size))[:, None]
+    return _judge_surroundings(overlay, first, second, on_grid, unlike=Extent.STAMP if is_anchored else Extent.PATCH)
+
+
+def _tight_similarity(first: NDArray, second: NDArray, tolerance: float) -> tuple[complex, complex, float] | None:
+    """The map z -> turn * z + shift that puts most points within tolerance, if one does, and its median miss."""
+    a, b = (
+        points[:: 1 + len(points) // 100].astype(np.float64).copy().view(np.complex128).ravel()
+        for points in (first, second)
+    )
+    starts = np.arange(0, len(a), 1 + len(a) // 16)
+    ends = (starts + len(a) // 2) % len(a)
+    turns = (b[ends] - b[starts]) / (a[ends] - a[starts] + 1e-9)
+    close = np.abs(turns[:, None] * (a - a[starts, None]) + b[starts, None] - b) < 1.5 * tolerance
+    kept = close[close.sum(axis=1).argmax()]
+    if kept.mean() < _LEAST_TIGHT_SHARE:
+        return None
+    from_a, from_b = a[kept] - a[kept].mean(), b[kept] - b[kept].mean()
+    turn = complex(np.vdot(from_a, from_b) / (np.vdot(from_a, from_a) + 1e-9))
+    shift = complex(b[kept].mean() - turn * a[kept].mean())
+    misses = np.abs(turn * a + shift - b)
+    close = misses[misses < tolerance]
+    return (turn, shift, float(np.median(close))) if len(close) >= _LEAST_TIGHT_SHARE * len(a) else None
+
+
+def _judge_surroundings(overlay: Mask, first: Side, second: Side, to_second: NDArray, *, unlike: Extent) -> Extent:
+    """Lay the second picture over the first by a (2, 3) map between their grids, and compare them off the overlay."""
+    here, there = (side.picture().convert("L").resize((GRID, GRID), Image.Resampling.BOX) for side in (first, second))
+    on_grid = to_second.ravel().tolist()
+    laid_over, common = (
+        np.asarray(picture.transform((GRID, GRID), Image.Transform.AFFINE, on_grid, Image.Resampling.BILINEAR))
+        for picture in (there, Image.new("L", (GRID, GRID), 1))
+    )
+    usable = (common > 0) & ~overlay
+    usable = usable[1:, 1:] & usable[:-1, :-1] & usable[1:, :-1] & usable[:-1, 1:]
+    if usable.mean() < _LEAST_SURROUNDINGS:
+        return Extent.UNKNOWN
+    tones = np.asarray(here, np.float32), laid_over.astype(np.float32)
+    edges = [_edges(grey)[usable] for grey in tones]
+    if _correlation(*edges) > _LIKE_EDGES:
+        return Extent.SCENE
+    # From a tripod, sea and sky keep their tones while waves and clouds move.
+    is_bare = max(np.abs(side).mean() for side in edges) < 0.2
+    is_alike = _correlation(*(grey[1:, 1:][usable] for grey in tones)) > _LIKE_TONES
+    return Extent.UNKNOWN if is_bare or is_alike else unlike
+
+
+def _correlation(a: NDArray, b: NDArray) -> float:
+    a, b = a - a.mean(), b - b.mean()
+    return float(np.vdot(a, b).real / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-9))
+
+
+def _edges(grey: NDArray[np.float32]) -> NDArray[np.complex64]:
+    """Gradients with their angles doubled, so that an edge is the same by day and by night.
+
+    Their lengths level off at 1, so that a passer-by counts for no more than the area that they hide.
+    """
+    gradient = (grey[1:, 1:] - grey[:-1, :-1]) + 1j * (grey[:-1, 1:] - grey[1:, :-1])
+    return gradient * gradient / (np.abs(gradient) ** 2 + _FAINT_EDGE**2)
+
+
+class Link(NamedTuple):
+    """An edge of the match graph: its two photos, and each one's inliers."""
+
+    photos: tuple[int, int]
+    sides: tuple[Side, Side]
+    extent: Extent
+
+
+def find_overlays(links: Sequence[Link]) -> dict[int, Mask]:
+    """Where photos carry an overlay, given all the edges of the photos that have a patch or a stamp.
+
+    A stamp speaks for itself, and a patch needs a third photo. Neither counts where the same part of the photo
+    mostly matches as a scene: that is a landmark, which two people happened to shoot alike.
+    """
+    uses = defaultdict(list)
+    for link in links:
+        for photo, side in zip(link.photos, link.sides, strict=True):
+            if link.extent != Extent.UNKNOWN:
+                uses[photo].append((cells(side.points, side.size), link.extent >= Extent.PATCH))
+    overlays: dict[int, Mask] = {}
+    for link in links:
+        if link.extent < Extent.PATCH:
+            continue
+        regions = {
+            p: around(side.points, side.size, reach=_REACH) for p, side in zip(link.photos, link.sides, strict=True)
+        }
+        votes = [[is_patch for at, is_patch in uses[p] if region[at].mean() >= 0.5] for p, region in regions.items()]
+        is_repeated = link.extent == Extent.STAMP or sum(map(sum, votes)) > 2
+        if is_repeated and all(sum(side) >= _MAJORITY * len(side) for side in votes):
+            for photo, region in regions.items():
+                overlays[photo] = overlays.get(photo, False) | region
+    return overlays

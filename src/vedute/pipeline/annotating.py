@@ -1,0 +1,138 @@
+"""Metadata from outside a photo's own bytes: sidecars, the user's tables, and GPX tracks.
+
+A collection remembers its tables and tracks. It reads them again at each update, and keeps what they last said
+while they are out of reach.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vedute.photos.metadata import Metadata, merged
+from vedute.photos.naming import PhotoNames
+from vedute.pipeline.run import Run, Task
+from vedute.store import files as catalogue
+from vedute.store.files import File, dump_metadata, load_metadata
+from vedute.store.folder import Store
+
+if TYPE_CHECKING:
+    from vedute.photos.times import DateOrder
+    from vedute.photos.tracks import Track
+
+
+@dataclass(frozen=True)
+class Document:
+    """A table or a track, and how to read it."""
+
+    path: str
+    date_order: "DateOrder | None" = None
+    utc_offset_s: float | None = None
+    stamp: tuple[int, int] = (0, 0)  # size and time of change when last seen
+
+    @property
+    def is_track(self) -> bool:
+        return self.path.lower().endswith(".gpx")
+
+    def read(self) -> "Track | list[tuple[str, Metadata]]":
+        from vedute.photos.tables import read_metadata_table
+        from vedute.photos.tracks import read_track
+
+        return read_track(self.path) if self.is_track else read_metadata_table(self.path, date_order=self.date_order)
+
+
+def documents(store: Store) -> list[Document]:
+    return [Document(**document) for document in store.catalogue.get("documents", [])]
+
+
+def record_documents(store: Store, given: Sequence[Document]) -> None:
+    """Add documents, and notice those that have been edited."""
+    known = {document.path: document for document in (*documents(store), *given)}
+    for path, document in known.items():
+        if Path(path).is_file():
+            status = Path(path).stat()
+            known[path] = replace(document, stamp=(status.st_size, status.st_mtime_ns))
+    with store.catalogue.writing():
+        store.catalogue.put("documents", [asdict(document) for document in known.values()])
+
+
+def read_sidecar_metadata(run: Run) -> None:
+    described = catalogue.contents(run.store)
+    due = [
+        (file, described[file.content].metadata)
+        for file in catalogue.files(run.store)
+        if file.metadata is None and file.content in described
+    ]
+    with run.store.catalogue.writing():
+        for file, embedded in due:
+            if file.sidecars == "[]":
+                catalogue.put_file_metadata(run.store, file, embedded, [])
+    due = [(file, embedded) for file, embedded in due if file.sidecars != "[]"]
+    tasks = (Task(len(batch), (batch,)) for batch in run.batches(due, 256))
+    for results in run.perform("Reading sidecars", len(due), _read_sidecars, tasks):
+        with run.store.catalogue.writing():
+            for result in results:
+                catalogue.put_file_metadata(run.store, *result)
+
+
+def _read_sidecars(files: Sequence[tuple[File, str]]) -> list[tuple[File, str, list[tuple[str, str]]]]:
+    from vedute.photos.sidecars import read_sidecars
+
+    read = ((file, *read_sidecars(json.loads(file.sidecars), load_metadata(embedded))) for file, embedded in files)
+    return [(file, dump_metadata(metadata), warnings) for file, metadata, warnings in read]
+
+
+def gather_metadata(store: Store, photos: Mapping[str, File]) -> tuple[list[Metadata], list[str]]:
+    """Each photo's metadata, and warnings. A later table wins over an earlier one, and a track comes last."""
+    files = list(photos.values())
+    metadata = [load_metadata(file.metadata) for file in files]
+    warnings = [f"{path}: {reason}" for file in files if file.warnings for path, reason in json.loads(file.warnings)]
+    for document in sorted(documents(store), key=lambda document: document.is_track):
+        if Path(document.path).is_file():
+            read = document.read()
+            if isinstance(read, list):
+                said, problems = _from_table(read, photos)
+            else:
+                said, problems = _from_track(read, document, metadata)
+            warnings += [f"{document.path}: {problem}" for problem in problems]
+            with store.catalogue.writing():
+                catalogue.put_annotations(store, document.path, ((files[i], values) for i, values in said.items()))
+        else:
+            kept = catalogue.annotations(store, document.path)
+            said = {i: kept[file.file] for i, file in enumerate(files) if file.file in kept}
+        for i, values in said.items():
+            metadata[i] = merged(metadata[i], values) if document.is_track else merged(values, metadata[i])
+    return metadata, warnings
+
+
+def _from_table(rows: list[tuple[str, Metadata]], photos: Mapping[str, File]) -> tuple[dict[int, Metadata], list[str]]:
+    names = PhotoNames([(name, file.path) for name, file in photos.items()])
+    said: dict[int, Metadata] = {}
+    unmatched = []
+    for written, values in rows:
+        photo = names.find(written)
+        if photo is None:
+            unmatched.append(written)
+        elif photo in said:  # some tables give a photo one row for each of its tags
+            said[photo] = replace(
+                merged(said[photo], values), tags=tuple(dict.fromkeys(said[photo].tags + values.tags))
+            )
+        else:
+            said[photo] = values
+    if not unmatched:
+        return said, []
+    return said, [f'{len(unmatched):,} of {len(rows):,} rows matched no photo, such as "{unmatched[0]}"']
+
+
+def _from_track(track: "Track", document: Document, metadata: list[Metadata]) -> tuple[dict[int, Metadata], list[str]]:
+    offset = None if document.utc_offset_s is None else timedelta(seconds=document.utc_offset_s)
+    unplaced = {i: values for i, values in enumerate(metadata) if values.lat is None}
+    said = {
+        i: Metadata(*place) for i, values in unplaced.items() if (place := track.position(values, utc_offset=offset))
+    }
+    zoneless = sum(bool(values.taken and not values.taken_utc) for values in unplaced.values())
+    if offset is None and zoneless:
+        return said, [f"{zoneless:,} photos have a time but no time zone; give --utc-offset to place them on the track"]
+    return said, [] if said or not unplaced else ["no photo without a position was taken along this track"]

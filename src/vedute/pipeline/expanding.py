@@ -1,0 +1,41 @@
+"""Neighbours of neighbours: two photos that match a third are the likeliest pairs of all."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from vedute.pipeline.predicting import best_pairs
+from vedute.store import pairs as catalogue
+from vedute.store.folder import Store
+from vedute.store.pairs import Pairs, number_pairs
+
+_PROPOSALS = 12  # a photo, each round
+_ENOUGH_MATCHES = 60  # beyond this a photo proposes no more, or a dense scene would go quadratic
+_ROWS_AT_ONCE = 2048
+
+
+def neighbours_of_neighbours(store: Store, originals: Sequence[int], *, since: int) -> Pairs:
+    """Untried pairs around the photos that have gained an edge in round `since` or later."""
+    size = len(originals)
+    edges = catalogue.edge_table(store).numbered(originals)
+    # A strong match overlaps more, so it says more about what lies beyond it.
+    graph = _symmetric(edges.pairs, np.sqrt(edges.inliers), size)
+    tried = number_pairs(catalogue.known(store), originals)[0]
+    closed = _symmetric(np.vstack([tried, np.arange(size).repeat(2).reshape(-1, 2)]), 1.0, size).astype(bool)
+    room = np.clip(_ENOUGH_MATCHES - np.diff(graph.indptr), 0, _PROPOSALS)
+    frontier = np.unique(edges.pairs[edges.round >= since])
+    frontier = frontier[room[frontier] > 0]
+
+    proposed = [np.empty((0, 2), np.int64)]
+    for rows in np.array_split(frontier, 1 + len(frontier) // _ROWS_AT_ONCE):
+        paths = graph[rows] @ graph
+        paths = (paths - paths.multiply(closed[rows])).tocoo()
+        pairs = np.column_stack([rows[paths.row], paths.col])
+        proposed.append(best_pairs(pairs, paths.data, room[pairs[:, 0]]))
+    return np.array(originals, np.int64)[np.concatenate(proposed)]
+
+
+def _symmetric(pairs: Pairs, values: np.ndarray | float, size: int) -> csr_array:
+    upper = csr_array((np.broadcast_to(values, len(pairs)), tuple(pairs.T)), shape=(size, size))
+    return upper + upper.T

@@ -1,0 +1,48 @@
+"""A collection's index: the shards of its vocabulary, its inverted file and their weights."""
+
+from dataclasses import asdict, dataclass
+
+from vedute.retrieval.inverted_file import InvertedFile, Segment, Weights
+from vedute.retrieval.vocabulary import ProductVocabulary
+from vedute.store.folder import Store
+from vedute.store.shards import Shards
+
+QUERY_WORDS = 3  # words for each descriptor of a query; indexed photos take one
+
+
+@dataclass(frozen=True)
+class Index:
+    vocabulary: str
+    trained_on: int  # photos in the collection at the time
+    segments: list[str]
+    weights: str | None = None  # None while segments are being added
+
+    @classmethod
+    def of(cls, store: Store) -> "Index | None":
+        stored = store.catalogue.get("index")
+        return stored and cls(**stored)
+
+    def record(self, store: Store) -> None:
+        with store.catalogue.writing():
+            store.catalogue.put("index", asdict(self))
+
+    def load_vocabulary(self, shards: Shards) -> ProductVocabulary:
+        if not shards.is_intact(self.vocabulary):
+            raise shards.damage(self.vocabulary)
+        return ProductVocabulary(**shards.read(self.vocabulary))
+
+    def load_segment(self, shards: Shards, name: str) -> Segment:
+        arrays = shards.read(name)
+        words = len(ProductVocabulary(**shards.read(self.vocabulary)))
+        if tuple(arrays) != Segment._fields or not Segment(**arrays).is_sound(words):
+            raise shards.damage(name)
+        return Segment(**arrays)
+
+    def load_inverted_file(self, shards: Shards, part: slice = slice(None)) -> InvertedFile:
+        """All the segments or a run of them, with the weights of the whole."""
+        assert self.weights
+        weights = Weights(**shards.read(self.weights))
+        segments = [self.load_segment(shards, name) for name in self.segments[part]]
+        start = sum(len(shards.read(name)["keys"]) for name in self.segments[: part.start or 0])
+        norms = weights.norms[start : start + sum(len(segment.keys) for segment in segments)]
+        return InvertedFile(segments, weights._replace(norms=norms))

@@ -1,0 +1,75 @@
+"""Channels of local features: how they are packed into shards, and read back with their masks."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vedute.features.local import LocalFeatures, joined
+from vedute.features.masks import cells, decode_mask
+from vedute.store import pairs
+from vedute.store.channels import ChannelReader
+from vedute.store.folder import Store
+from vedute.store.shards import Arrays
+
+
+def pack_features(features: LocalFeatures, size: tuple[int, int]) -> Arrays:
+    """Frames become 16-bit multiples of a unit, which is a fiftieth of a pixel in a 640 px photo."""
+    unit = np.float32(np.abs(features.frames).max(initial=1) / (2**15 - 1))
+    return {
+        "frames": np.rint(features.frames / unit).astype(np.int16),
+        "descriptors": features.descriptors,
+        "geometry": np.array([*size, unit], np.float32),
+    }
+
+
+def with_masks(features: LocalFeatures, size: tuple[int, int], *masks: str) -> LocalFeatures:
+    if not any(masks):
+        return features
+    at = cells(features.positions, size)
+    masked = np.logical_or.reduce([decode_mask(mask)[at] for mask in masks])
+    return replace(features, masked=masked if features.masked is None else masked | features.masked)
+
+
+@dataclass(frozen=True)
+class FeatureReader:
+    """Reads a photo's local features of every kind as one set. A task can take it anywhere."""
+
+    channels: Sequence[ChannelReader]
+    masks: Mapping[int, str]  # overlays found in single photos
+    shared_mask: str
+
+    @classmethod
+    def of(cls, store: Store) -> "FeatureReader":
+        settings = store.settings
+        return cls([ChannelReader.of(store, name) for name in settings.features], pairs.masks(store), settings.mask)
+
+    def only(self, contents: Iterable[int]) -> "FeatureReader":
+        wanted = set(contents)
+        masks = {content: self.masks[content] for content in wanted if content in self.masks}
+        return FeatureReader([channel.only(wanted) for channel in self.channels], masks, self.shared_mask)
+
+    def in_stored_order(self, contents: Iterable[int]) -> list[int]:
+        """The order that maps each shard once."""
+        return sorted(contents, key=self.channels[0].places.__getitem__)
+
+    def size(self, content: int) -> tuple[int, int]:
+        """The width and height of the picture that was described."""
+        width, height, _ = self.channels[0].field(content, "geometry").tolist()
+        return int(width), int(height)
+
+    def __getitem__(self, content: int) -> LocalFeatures:
+        features = joined([_unpack(channel, content) for channel in self.channels])
+        own_mask = self.masks.get(content, "")
+        return (
+            with_masks(features, self.size(content), own_mask, self.shared_mask)
+            if own_mask or self.shared_mask
+            else features
+        )
+
+
+def _unpack(channel: ChannelReader, content: int) -> LocalFeatures:
+    frames, descriptors, geometry = (channel.field(content, name) for name in ("frames", "descriptors", "geometry"))
+    if frames.shape != (len(descriptors), 2, 3) or len(geometry) != 3:
+        raise channel.shards.damage(channel.places[content][0])
+    return LocalFeatures(frames * geometry[2], descriptors)

@@ -1,0 +1,67 @@
+"""Building the match graph, in rounds.
+
+Each round is planned from the finished ones and recorded whole before any of it is verified. So the graph is the
+same whatever the workers, and wherever a run was interrupted.
+"""
+
+from collections.abc import Sequence
+
+from vedute.features.masks import decode_mask, encode_mask
+from vedute.matching.overlays import Extent, Link, find_overlays
+from vedute.pipeline.expanding import neighbours_of_neighbours
+from vedute.pipeline.local_features import FeatureReader
+from vedute.pipeline.predicting import PREDICTORS
+from vedute.pipeline.run import Run
+from vedute.pipeline.verifying import sides, verify_waiting
+from vedute.settings import choose
+from vedute.store import pairs as catalogue
+from vedute.store.channels import THUMBNAILS, ChannelReader
+from vedute.store.folder import Store
+
+
+def build_graph(run: Run, originals: Sequence[int]) -> None:
+    """`originals` are contents, in ascending order."""
+    state = run.store.catalogue
+    with state.writing():
+        catalogue.retire(run.store, but=originals)
+    while True:
+        round, rounds_left, expanded = (state.get(name, 0) for name in ("round", "rounds_left", "expanded"))
+        verify_waiting(run, originals, "Verifying neighbours" if expanded == round else "Verifying pairs")
+        if _mask_overlays(run.store, originals):
+            continue
+        if fresh := sorted(catalogue.unsearched(run.store).intersection(originals)):
+            pairs = choose("predictor", run.settings.predictor, PREDICTORS)(run, fresh, originals)
+            plan = {"rounds_left": run.settings.rounds}
+        elif rounds_left:
+            pairs = neighbours_of_neighbours(run.store, originals, since=expanded)
+            plan = {"rounds_left": rounds_left - 1 if len(pairs) else 0, "expanded": round + 1}
+        else:
+            return
+        with state.writing():
+            catalogue.propose(run.store, pairs)
+            catalogue.set_searched(run.store, fresh, True)
+            for name, value in {**plan, "round": round + 1}.items():
+                state.put(name, value)
+
+
+def _mask_overlays(store: Store, originals: Sequence[int]) -> bool:
+    """Mask watermarks and the like. Their photos are then verified and searched again, for what they really show."""
+    current = set(originals)
+    suspects = catalogue.ends_of_edges(store, least_extent=Extent.PATCH) & current
+    if not suspects:
+        return False
+    features, thumbnails = FeatureReader.of(store), ChannelReader.of(store, THUMBNAILS)
+    links = [
+        Link((edge.a, edge.b), sides(edge.a, edge.b, edge.features, features, thumbnails), Extent(edge.extent))
+        for edge in catalogue.edges(store, touching=suspects)
+        if edge.a in current and edge.b in current
+    ]
+    old = features.masks
+    masks = {
+        photo: encode_mask(found | decode_mask(old.get(photo, ""))) for photo, found in find_overlays(links).items()
+    }
+    changed = {photo: mask for photo, mask in masks.items() if mask != old.get(photo)}
+    if changed:
+        with store.catalogue.writing():
+            catalogue.put_masks(store, changed)
+    return bool(changed)

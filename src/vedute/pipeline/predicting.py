@@ -1,0 +1,79 @@
+"""The fifth stage: predict which pairs are worth verifying."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedute.pipeline.index import QUERY_WORDS, Index
+from vedute.pipeline.local_features import FeatureReader
+from vedute.pipeline.run import Run, Task
+from vedute.retrieval.signatures import sign
+from vedute.store.pairs import Pairs
+from vedute.store.shards import Shards
+
+_FEW_PHOTOS = 64  # up to here, trying every pair costs little more than predicting
+_SEGMENTS_A_TASK = 8  # so that no worker maps the whole of a large index
+
+
+class Predictor(Protocol):
+    def __call__(self, run: Run, fresh: Sequence[int], originals: Sequence[int]) -> Pairs:
+        """Pairs of one `fresh` content and one of the `originals`, which include them. Both are ascending."""
+
+
+def exhaustive(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> Pairs:
+    pairs = np.stack(np.meshgrid(fresh, originals, indexing="ij"), axis=-1)
+    return pairs[(pairs[..., 0] < pairs[..., 1]) | ~np.isin(originals, fresh)]
+
+
+def by_asmk(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> Pairs:
+    """Each photo's best scores under ASMK*."""
+    if len(originals) <= _FEW_PHOTOS:
+        return exhaustive(run, fresh, originals)
+    index, features = Index.of(run.store), FeatureReader.of(run.store)
+    assert index
+    # Older photos will not ask again, so new ones also ask on their behalf.
+    count = round(run.settings.candidates * (3 - 2 * len(fresh) / len(originals)))
+    parts = [slice(start, start + _SEGMENTS_A_TASK) for start in range(0, len(index.segments), _SEGMENTS_A_TASK)]
+    wanted = np.array(originals)
+    tasks = (
+        Task(len(batch), (batch, features.only(batch), index, part, wanted, count, run.store.shards))
+        for part in parts
+        for batch in run.batches(features.in_stored_order(fresh), 256)
+    )
+    found = list(run.perform("Predicting pairs", len(fresh) * len(parts), _shortlist, tasks))
+    return best_pairs(*(np.concatenate(column) for column in zip(*found, strict=True)), count)
+
+
+def _shortlist(
+    queries: Sequence[int],
+    features: FeatureReader,
+    index: Index,
+    part: slice,
+    originals: NDArray,
+    count: int,
+    shards: Shards,
+) -> tuple[Pairs, NDArray[np.float32]]:
+    vocabulary, inverted_file = index.load_vocabulary(shards), index.load_inverted_file(shards, part)
+    keys = inverted_file.keys
+    is_original = np.isin(keys, originals)  # the index also holds photos since deleted, or found to be copies
+    pairs, scores = [], []
+    for query in queries:
+        score = inverted_file.scores(sign(features[query].unmasked_descriptors, vocabulary, words=QUERY_WORDS))
+        score *= is_original & (keys != query)
+        place = max(len(score) - count, 0)
+        best = np.flatnonzero((score >= np.partition(score, place)[place]) & (score > 0))
+        pairs.append(np.column_stack([np.full(len(best), query), keys[best]]))
+        scores.append(score[best])
+    return np.concatenate(pairs), np.concatenate(scores)
+
+
+def best_pairs(pairs: Pairs, scores: NDArray, count: int | NDArray[np.integer]) -> Pairs:
+    """For each first member, its `count` pairs with the highest scores. `count` may be given for each pair."""
+    order = np.lexsort((pairs[:, 1], -scores, pairs[:, 0]))
+    place = np.arange(len(order)) - np.searchsorted(pairs[order, 0], pairs[order, 0])
+    return pairs[order[place < np.broadcast_to(count, len(order))[order]]]
+
+
+PREDICTORS: dict[str, Predictor] = {"asmk": by_asmk, "exhaustive": exhaustive}

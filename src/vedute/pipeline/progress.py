@@ -1,0 +1,59 @@
+"""Where mining says what it is doing."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+
+Advance = Callable[[int], None]
+
+_BRIEF_S = 0.5
+
+
+class Progress:
+    """Says nothing. Subclass it to follow a run."""
+
+    def note(self, message: str) -> None:
+        """Something that the user should know."""
+
+    @contextlib.contextmanager
+    def stage(self, title: str, total: int) -> Iterator[Advance]:
+        """A stage of `total` steps. It reports finished steps to the function that this yields."""
+        yield lambda steps: None
+
+
+class TerminalProgress(Progress):
+    """A bar with the time left for each stage, on standard error. In a log, a line for each stage."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+    def note(self, message: str) -> None:
+        self._console.print(printable(message), soft_wrap=True)
+
+    @contextlib.contextmanager
+    def stage(self, title: str, total: int) -> Iterator[Advance]:
+        from rich import progress as rich
+
+        started = time.monotonic()
+        columns = (
+            rich.TextColumn("{task.description:<28}"),
+            rich.BarColumn(24),
+            rich.TextColumn("{task.completed:,.0f}/{task.total:,.0f}"),
+            rich.TimeRemainingColumn(compact=True, elapsed_when_finished=True),
+        )
+        bar = rich.Progress(
+            *columns, console=self._console, refresh_per_second=4, transient=True, redirect_stdout=False
+        )
+        task = bar.add_task(title, total=total)
+        with bar if self._console.is_terminal else contextlib.nullcontext():
+            yield lambda steps: bar.advance(task, steps)
+        # Matching ends in many brief rounds, which would bury the stages that matter.
+        if (seconds := time.monotonic() - started) >= _BRIEF_S:
+            self.note(f"{title:<28}{total:>10,}{seconds:>8.1f} s")
+
+
+def printable(text: str) -> str:
+    """Users' text with nothing in it that a terminal would obey, or could not encode."""
+    return text if text.isprintable() else "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

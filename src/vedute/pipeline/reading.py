@@ -1,0 +1,98 @@
+"""The second stage: give every file a content, and every content its channels."""
+
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Set
+
+from vedute.pipeline.run import Run, Task
+from vedute.store import files as catalogue
+from vedute.store import pairs
+from vedute.store.channels import held_contents, record_batch
+from vedute.store.files import File
+
+_PHOTOS_A_SHARD = 64
+_LONG_RUN_S = 10
+
+
+def read_photos(run: Run, channels: list[str], surveyed: Set[int]) -> None:
+    """Files that failed before are tried once more, if their source was surveyed: the cause may have passed."""
+    tried: set[int] = set()
+
+    def is_due(file: File) -> bool:
+        return not file.problem or (not file.is_fatal and file.source.source in surveyed and file.file not in tried)
+
+    _identify_possible_repeats(
+        run, [file for file in catalogue.files(run.store) if file.content is None and is_due(file)]
+    )
+    # A second turn is needed only for the twin of a file that turned out to have changed or gone.
+    while work := _missing(run, channels, filter(is_due, catalogue.files(run.store))):
+        _describe(run, work)
+        tried.update(file.file for files in work.values() for file in files)
+        tried.update(file.file for file in catalogue.files(run.store) if file.problem)
+
+
+def _identify_possible_repeats(run: Run, unread: list[File]) -> None:
+    """A file can be a moved or repeated one only if another has its size. The rest are hashed as they are decoded."""
+    if not unread:
+        return
+    from vedute.pipeline.describing import identify
+
+    sizes = Counter(item.size for items in (unread, catalogue.contents(run.store).values()) for item in items)
+    repeats = [file for file in unread if sizes[file.size] > 1]
+    tasks = (Task(len(batch), (batch,)) for batch in run.batches(repeats, 256))
+    for outcomes in run.perform("Recognising files", len(repeats), identify, tasks):
+        with run.store.catalogue.writing():
+            for outcome in outcomes:
+                catalogue.put_outcome(run.store, *outcome)
+
+
+def _missing(run: Run, channels: list[str], files: Iterable[File]) -> dict[tuple[str, ...], list[File]]:
+    """One file for each content that lacks a channel, grouped by what is lacking."""
+    held = {channel: held_contents(run.store, channel) for channel in channels}
+    passed = catalogue.forgotten(run.store)
+    work = defaultdict(list)
+    for file in files:
+        lacking = tuple(channel for channel in channels if file.content not in held[channel])
+        if lacking and file.content not in passed:
+            work[lacking].append(file)
+            if file.content is not None:
+                passed.add(file.content)
+    return work
+
+
+def _describe(run: Run, work: dict[tuple[str, ...], list[File]]) -> None:
+    from vedute.pipeline.describing import describe
+
+    store, forgotten = run.store, catalogue.forgotten(run.store)
+    files = [file for group in work.values() for file in group]
+    _estimate(run, files)
+    twins = defaultdict(list)
+    for file in catalogue.files(store):
+        twins[file.content].append(file)
+    tasks = (
+        Task(len(batch), (batch, lacking, run.settings, store.shards, store.notes, forgotten))
+        for lacking, group in work.items()
+        for batch in run.batches(group, _PHOTOS_A_SHARD)
+    )
+    for described in run.perform("Describing photos", len(files), describe, tasks):
+        with store.catalogue.writing():
+            catalogue.put_contents(store, described.contents)
+            for batch in described.batches:
+                if changed := record_batch(store, batch):
+                    pairs.drop_matching(store, changed)
+            for file, content, problem in described.outcomes:
+                # What became of these bytes holds for every file that has them.
+                for twin in twins[content] if content is not None and content == file.content else [file]:
+                    catalogue.put_outcome(store, twin, content, problem)
+
+
+def _estimate(run: Run, files: list[File]) -> None:
+    """Rough costs on a recent laptop: a fixed part for features and matching, and decoding by the byte."""
+    effort = len(run.settings.features) * run.settings.max_features / 1500
+    seconds = (0.025 * effort * len(files) + 12e-9 * sum(file.size for file in files)) / run.workers
+    if seconds >= _LONG_RUN_S:
+        needed, free = len(files) * (20e3 + 130e3 * effort), shutil.disk_usage(run.store.folder).free
+        time = f"{seconds / 60:,.0f} minutes" if seconds >= 90 else f"{round(seconds, -1):.0f} seconds"
+        run.progress.note(
+            f"{len(files):,} photos to mine: about {time}, and {needed / 1e9:,.1f} GB of the {free / 1e9:,.1f} GB free."
+        )

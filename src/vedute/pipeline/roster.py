@@ -1,0 +1,36 @@
+"""Which files are the collection's photos, and what each is called."""
+
+import posixpath
+from pathlib import Path
+
+from vedute.photos.finding import display_name
+from vedute.store import files as catalogue
+from vedute.store.channels import THUMBNAILS, held_contents
+from vedute.store.files import File
+from vedute.store.folder import Store
+
+
+def roster(store: Store) -> dict[str, File]:
+    """The readable files by name, in input order. A file that two sources both reach is listed once."""
+    # A photo can lack a channel when a shard was damaged and its original is out of reach.
+    described = set.intersection(*(held_contents(store, name) for name in (THUMBNAILS, *store.settings.features)))
+    photos: dict[str, File] = {}
+    paths = set()
+    for file in catalogue.files(store):
+        if file.content in described and not file.problem and file.path not in paths:
+            paths.add(file.path)
+            photos[_free_name(file, photos)] = file
+    return photos
+
+
+def _free_name(file: File, taken: dict[str, File]) -> str:
+    name = display_name(file.relative)
+    if name in taken and taken[name].source != file.source:
+        folder = Path(file.path).parents[file.relative.count("/")]
+        name = posixpath.join(display_name(folder.name), name)
+    stem, suffix = posixpath.splitext(name)
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{stem} ({number}){suffix}"
+    return name

@@ -1,0 +1,66 @@
+"""The sixth stage: verify the pairs that are waiting."""
+
+import itertools
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedute.matching.matcher import Matcher, similarity
+from vedute.matching.overlays import Side, judge_extent
+from vedute.pipeline.local_features import FeatureReader
+from vedute.pipeline.run import Run, Task
+from vedute.pipeline.thumbnails import thumbnail
+from vedute.settings import Settings
+from vedute.store import pairs as catalogue
+from vedute.store.channels import THUMBNAILS, ChannelReader
+from vedute.store.pairs import Edge, Pairs, number_pairs
+
+_PAIRS_A_TASK = 1024
+
+
+def verify_waiting(run: Run, originals: Sequence[int], title: str) -> None:
+    store = run.store
+    waiting = catalogue.waiting(store)
+    waiting = waiting[number_pairs(waiting, originals)[1]]
+    if not len(waiting):
+        return
+    features, thumbnails, round = (
+        FeatureReader.of(store),
+        ChannelReader.of(store, THUMBNAILS),
+        store.catalogue.get("round", 0),
+    )
+
+    def task(batch: Pairs) -> Task:
+        contents = np.unique(batch).tolist()
+        return Task(len(batch), (batch, features.only(contents), thumbnails.only(contents), run.settings))
+
+    tasks = map(task, run.batches(waiting, _PAIRS_A_TASK))  # type: ignore[arg-type]
+    for tried, edges in run.perform(title, len(waiting), _verify, tasks):
+        with store.catalogue.writing():
+            catalogue.record(store, tried, edges, round=round)
+
+
+def _verify(
+    pairs: Pairs, features: FeatureReader, thumbnails: ChannelReader, settings: Settings
+) -> tuple[Pairs, list[Edge]]:
+    edges = []
+    for a, group in itertools.groupby(pairs.tolist(), key=lambda pair: pair[0]):
+        first = features[a]
+        matcher = Matcher(first, settings)
+        for _, b in group:
+            second = features[b]
+            inliers = matcher.inliers(second)
+            if len(inliers):
+                extent = judge_extent(*sides(a, b, inliers, features, thumbnails))
+                edges.append(Edge(a, b, similarity(len(inliers), first, second), extent, inliers))
+    return pairs, edges
+
+
+def sides(a: int, b: int, inliers: NDArray, features: FeatureReader, thumbnails: ChannelReader) -> tuple[Side, Side]:
+    first, second = (
+        Side(features[content].positions[numbers], features.size(content), partial(thumbnail, thumbnails, content))
+        for content, numbers in zip((a, b), inliers.T, strict=True)
+    )
+    return first, second

@@ -1,0 +1,137 @@
+"""The ranked views of a collection, or of a subset of it."""
+
+import io
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vedute.errors import UsageError
+from vedute.queries.snapshot import Snapshot
+from vedute.queries.subsets import Nodes, Subset, nodes_of
+from vedute.settings import choose, within
+from vedute.store import pairs
+from vedute.views.connected import connected_views
+from vedute.views.graph import BoolArray, IntArray
+from vedute.views.members import coverage_curve, members
+from vedute.views.rankings import DEFAULT_RANKING, RANKINGS
+from vedute.views.simon import simon_order
+from vedute.views.subsets import fill_up, pins_within
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+USUAL_VIEWS = 20
+METHODS = dict.fromkeys([*RANKINGS, "simon"])
+_MOST_DRAWN = 100
+
+
+@dataclass(frozen=True)
+class View:
+    photo: str
+    path: str
+    rank: int  # from 1
+    scene: int | None
+    covers: int  # the number of members
+    members: tuple[str, ...]  # itself, then the photos that it matches and no earlier view does, most similar first
+    pinned: bool
+    _jpeg: Callable[[], bytes] = field(repr=False, compare=False)
+
+    def thumbnail(self) -> "Image":
+        from PIL import Image
+
+        return Image.open(io.BytesIO(self._jpeg()), formats=["JPEG"])
+
+    def _repr_jpeg_(self) -> bytes:
+        return self._jpeg()
+
+
+class Views(list[View]):
+    """A list that a notebook shows as a contact sheet."""
+
+    def draw(self) -> "Image":
+        from vedute.drawing.sheet import contact_sheet
+
+        return contact_sheet([v.thumbnail() for v in self], [f"{v.rank}. {v.photo} ({v.covers})" for v in self])
+
+    def _repr_jpeg_(self) -> bytes | None:
+        return Views(self[:_MOST_DRAWN]).draw()._repr_jpeg_() if self else None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which views are wanted."""
+
+    k: int | None = None  # 20, unless `cover` or `connected` decides
+    method: str | None = None  # the collection's own ranking
+    cover: float | None = None  # as many views as cover this share of the matched photos
+    connected: bool = False  # few photos that keep each component's overlap
+    subset: Subset = field(default_factory=Subset)
+
+
+def select(snapshot: Snapshot, selection: Selection) -> tuple[IntArray, Nodes]:
+    """The nodes of the views in order, and the subset that they were chosen from."""
+    nodes = nodes_of(snapshot, selection.subset)
+    size = snapshot.graph.size
+    k = None if selection.k is None else min(within("k", selection.k, 1, math.inf), size)
+    rank = partial(ranked, snapshot, selection.method or snapshot.store.settings.ranking, nodes.among)
+    if selection.connected:
+        if selection.cover is not None:
+            raise UsageError("cover and connected cannot be combined")
+        order = fill_up(rank(size), snapshot.orders[DEFAULT_RANKING], size)
+        views = connected_views(snapshot.crowd, order, among=nodes.among)
+        return fill_up(pins_within(nodes.among, snapshot.marked("pinned")), views, size)[:k], nodes
+    if selection.cover is not None:
+        return _covering(snapshot, rank, nodes.among, within("cover", selection.cover, 0.0, 1.0))[:k], nodes
+    return rank(USUAL_VIEWS if k is None else k), nodes
+
+
+def ranked(snapshot: Snapshot, method: str, among: BoolArray, k: int) -> IntArray:
+    """The first k nodes of a subset, pinned ones first."""
+    choose("ranking", method, METHODS)
+    pinned = snapshot.marked("pinned")
+    if not among.any():
+        return pinned[:0]
+    if method in RANKINGS:
+        return RANKINGS[method].select(snapshot.crowd, snapshot.orders[method], among=among, pinned=pinned, k=k)
+    # This one needs every inlier and is seldom asked for, so it is not stored.
+    edges = pairs.edges(snapshot.store)
+    ends, kept = pairs.number_pairs(pairs.ends(edges), snapshot.node_contents)
+    order = simon_order(len(among), ends, [edge.features for edge in itertools.compress(edges, kept)], among=among)
+    return fill_up(pins_within(among, pinned), order, k)
+
+
+def _covering(snapshot: Snapshot, rank: Callable[[int], IntArray], among: BoolArray, share: float) -> IntArray:
+    matched = snapshot.graph.within(among).degrees > 0
+    needed, k = math.ceil(round(share * matched.sum(), 6)), USUAL_VIEWS
+    while needed:
+        views = rank(k)
+        curve = coverage_curve(snapshot.graph, views, among=matched)
+        if curve[-1] >= needed:
+            return views[: np.searchsorted(curve, needed) + 1]
+        k *= 4
+    return np.empty(0, np.int64)
+
+
+def views(snapshot: Snapshot, selection: Selection, thumbnail: Callable[[str], bytes]) -> Views:
+    chosen, (among, shown) = select(snapshot, selection)
+    groups = members(snapshot.graph, chosen, among=among)
+    names = iter(snapshot.names(shown[np.concatenate([chosen[:0], *groups])]))
+    pinned = set(snapshot.marked("pinned").tolist())
+    return Views(
+        View(
+            photo=photo.photo,
+            path=photo.path,
+            rank=rank,
+            scene=photo.scene,
+            covers=len(group),
+            members=tuple(itertools.islice(names, len(group))),
+            pinned=group[0] in pinned,
+            _jpeg=partial(thumbnail, photo.photo),
+        )
+        for rank, (photo, group) in enumerate(zip(snapshot.photos(shown[chosen]), groups, strict=True), 1)
+    )

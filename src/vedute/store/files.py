@@ -1,0 +1,162 @@
+"""The sources of a collection, the files found in them, and what is known of each file's content."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from vedute.photos.finding import Found
+from vedute.photos.metadata import Metadata
+from vedute.store.folder import Store
+
+
+@dataclass(frozen=True)
+class Source:
+    source: int
+    location: str  # absolute; a folder or one file
+    exclude: tuple[str, ...]
+
+    @cached_property
+    def _is_one_file(self) -> bool:
+        return not self.location.endswith(os.sep)
+
+    def path_of(self, relative: str) -> str:
+        return self.location if self._is_one_file else self.location + relative.replace("/", os.sep)
+
+
+class File(NamedTuple):
+    file: int
+    source: Source
+    relative: str
+    size: int
+    modified_ns: int
+    sidecars: str  # JSON
+    sidecar_stamp: str
+    content: int | None  # None until the file has been read
+    problem: str | None
+    is_fatal: bool  # it brought a decoder down, so it is not tried again until it changes
+    metadata: str | None  # JSON: what the file and its sidecars say
+    warnings: str | None  # JSON: sidecars that could not be read
+
+    @property
+    def path(self) -> str:
+        return self.source.path_of(self.relative)
+
+
+class Content(NamedTuple):
+    content: int
+    size: int
+    width: int
+    height: int
+    is_lossless: bool
+    is_raw: bool
+    metadata: str  # JSON: what is embedded
+
+
+def location_of(path: Path) -> str:
+    """How a source is recorded. A folder ends in a separator, so it is known for one even while it is unplugged."""
+    if path.is_dir():
+        return str(path.resolve()).rstrip(os.sep) + os.sep
+    return str(path.parent.resolve() / path.name)
+
+
+def dump_metadata(metadata: Metadata) -> str:
+    return json.dumps({name: value for name, value in vars(metadata).items() if value not in (None, ())})
+
+
+def load_metadata(text: str | None) -> Metadata:
+    return _NO_METADATA if text in (None, "{}") else Metadata(**json.loads(text or ""))
+
+
+_NO_METADATA = Metadata()
+
+
+def sources(store: Store) -> list[Source]:
+    rows = store.catalogue.rows("SELECT source, location, exclude FROM sources ORDER BY source")
+    return [Source(source, os.fsdecode(location), tuple(json.loads(exclude))) for source, location, exclude in rows]
+
+
+def put_source(store: Store, source: Source) -> None:
+    store.catalogue.rows(
+        "INSERT INTO sources VALUES (?, ?, ?) ON CONFLICT (source) DO UPDATE "
+        "SET location = excluded.location, exclude = excluded.exclude "
+        "WHERE location != excluded.location OR exclude != excluded.exclude",
+        source.source,
+        os.fsencode(source.location),
+        json.dumps(source.exclude),
+    )
+
+
+def drop_source(store: Store, source: Source) -> None:
+    store.catalogue.rows("DELETE FROM files WHERE source = ?", source.source)
+    store.catalogue.rows("DELETE FROM sources WHERE source = ?", source.source)
+
+
+def files(store: Store) -> list[File]:
+    """Every file, in input order: by source, then by path."""
+    known = {source.source: source for source in sources(store)}
+    rows = store.catalogue.rows("SELECT * FROM files ORDER BY source, relative")
+    return [File(file, known[source], os.fsdecode(relative), *rest) for file, source, relative, *rest in rows]
+
+
+def put_files(store: Store, source: Source, found: Iterable[Found]) -> None:
+    """Record new and changed files. One whose sidecars alone have changed keeps its content."""
+    same = "(size = excluded.size AND modified_ns = excluded.modified_ns)"
+    store.catalogue.each(
+        "INSERT INTO files (source, relative, size, modified_ns, sidecars, sidecar_stamp) VALUES (?, ?, ?, ?, ?, ?) "
+        "ON CONFLICT (source, relative) DO UPDATE SET size = excluded.size, modified_ns = excluded.modified_ns, "
+        "sidecars = excluded.sidecars, sidecar_stamp = excluded.sidecar_stamp, metadata = NULL, "
+        f"content = iif({same}, content, NULL), problem = iif({same}, problem, NULL), is_fatal = is_fatal AND {same}",
+        (
+            (source.source, os.fsencode(f.relative), f.size, f.modified_ns, json.dumps(f.sidecars), f.sidecar_stamp)
+            for f in found
+        ),
+    )
+
+
+def drop_files(store: Store, gone: Iterable[File]) -> None:
+    store.catalogue.each("DELETE FROM files WHERE file = ?", ((file.file,) for file in gone))
+
+
+def put_outcome(store: Store, file: File, content: int | None, problem: str | None, *, is_fatal: bool = False) -> None:
+    if (content, problem) != (file.content, file.problem) or is_fatal:
+        store.catalogue.rows(
+            "UPDATE files SET content = ?, problem = ?, is_fatal = ?, metadata = NULL WHERE file = ?",
+            *(content, problem, is_fatal, file.file),
+        )
+
+
+def put_file_metadata(store: Store, file: File, metadata: str, warnings: Sequence[tuple[str, str]]) -> None:
+    query = "UPDATE files SET metadata = ?, warnings = ? WHERE file = ?"
+    store.catalogue.rows(query, metadata, json.dumps(warnings) if warnings else None, file.file)
+
+
+def contents(store: Store) -> dict[int, Content]:
+    rows = store.catalogue.rows(f"SELECT {', '.join(Content._fields)} FROM contents")
+    return {row[0]: Content(*row) for row in rows}
+
+
+def put_contents(store: Store, described: Iterable[Content]) -> None:
+    columns, marks = ", ".join(Content._fields), ", ".join("?" * len(Content._fields))
+    store.catalogue.each(f"INSERT OR IGNORE INTO contents ({columns}) VALUES ({marks})", described)
+
+
+def put_annotations(store: Store, document: str, values: Iterable[tuple[File, Metadata]]) -> None:
+    """Replace all that one table says of the files."""
+    store.catalogue.rows("DELETE FROM annotations WHERE document = ?", os.fsencode(document))
+    store.catalogue.each(
+        "INSERT INTO annotations VALUES (?, ?, ?)",
+        ((os.fsencode(document), file.file, dump_metadata(metadata)) for file, metadata in values),
+    )
+
+
+def annotations(store: Store, document: str) -> dict[int, Metadata]:
+    rows = store.catalogue.rows("SELECT file, metadata FROM annotations WHERE document = ?", os.fsencode(document))
+    return {file: load_metadata(metadata) for file, metadata in rows}
+
+
+def forgotten(store: Store) -> set[int]:
+    return set(store.catalogue.column("SELECT content FROM forgotten"))

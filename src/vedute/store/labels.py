@@ -1,0 +1,14 @@
+"""Tags and owners as numbers, so that a subset is found by comparing arrays."""
+
+import hashlib
+import unicodedata
+from functools import lru_cache
+
+
+@lru_cache(2**16)
+def label_key(label: str | None) -> int:
+    """The same for spellings that differ only in letter case, Unicode form or outer spaces; 0 for no label."""
+    if not label:
+        return 0
+    folded = unicodedata.normalize("NFKC", label).casefold().strip()
+    return int.from_bytes(hashlib.sha256(folded.encode(errors="surrogatepass")).digest()[:7])

@@ -1,0 +1,129 @@
+"""Pairs of contents: those waiting to be verified, those tried, and the edges among them. Always a < b."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vedute.store.catalogue import AMONG, listed
+from vedute.store.folder import Store
+
+Pairs = NDArray[np.int64]  # (pairs, 2)
+
+
+class Edge(NamedTuple):
+    a: int
+    b: int
+    similarity: float
+    extent: int  # a `matching.overlays.Extent`
+    features: NDArray[np.integer]  # (inliers, 2): feature numbers in a and in b
+
+
+class EdgeTable(NamedTuple):
+    """Every edge, without its features."""
+
+    pairs: Pairs
+    inliers: NDArray[np.int64]
+    similarity: NDArray[np.float64]
+    round: NDArray[np.int64]
+
+    def numbered(self, contents: ArrayLike) -> "EdgeTable":
+        """The edges among some contents, each named by its place in `contents`."""
+        pairs, kept = number_pairs(self.pairs, contents)
+        return EdgeTable(pairs, *(column[kept] for column in self[1:]))
+
+
+def number_pairs(pairs: Pairs, contents: ArrayLike) -> tuple[Pairs, NDArray[np.bool_]]:
+    """The pairs among some contents, as places in `contents`, and which of the pairs those are."""
+    keys = np.append(np.asarray(contents, np.int64), -1)
+    order = np.argsort(keys)
+    places = order[np.minimum(np.searchsorted(keys[order], pairs), len(keys) - 1)]
+    kept = (keys[places] == pairs).all(axis=1)
+    return places[kept], kept
+
+
+def _pairs(rows: list[tuple[int, int]]) -> Pairs:
+    return np.array(rows, np.int64).reshape(-1, 2)
+
+
+def ends(edges: Iterable[Edge]) -> Pairs:
+    return _pairs([(edge.a, edge.b) for edge in edges])
+
+
+def propose(store: Store, pairs: Pairs) -> None:
+    """Queue the pairs that are neither queued nor tried."""
+    distinct = np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
+    store.catalogue.each("INSERT OR IGNORE INTO pairs VALUES (?, ?, 0)", distinct.tolist())
+
+
+def waiting(store: Store) -> Pairs:
+    return _pairs(store.catalogue.rows("SELECT a, b FROM pairs WHERE NOT is_tried ORDER BY a, b"))
+
+
+def known(store: Store) -> Pairs:
+    return _pairs(store.catalogue.rows("SELECT a, b FROM pairs"))
+
+
+def record(store: Store, tried: Pairs, found: Iterable[Edge], *, round: int) -> None:
+    store.catalogue.each("UPDATE pairs SET is_tried = 1 WHERE a = ? AND b = ?", tried.tolist())
+    store.catalogue.each(
+        "INSERT OR REPLACE INTO edges VALUES (?, ?, ?, ?, ?, ?, ?)",
+        ((e.a, e.b, len(e.features), e.similarity, e.extent, round, e.features.astype("<u2").tobytes()) for e in found),
+    )
+
+
+def edge_table(store: Store) -> EdgeTable:
+    rows = store.catalogue.rows("SELECT a, b, inliers, similarity, round FROM edges ORDER BY a, b")
+    table = np.array(rows, "i8,i8,i8,f8,i8")
+    return EdgeTable(np.column_stack([table["f0"], table["f1"]]), table["f2"], table["f3"], table["f4"])
+
+
+def edges(store: Store, touching: Iterable[int] | None = None) -> list[Edge]:
+    """Edges with their inliers: all of them, or those with an end among some contents."""
+    query = "SELECT a, b, similarity, extent, features FROM edges"
+    if touching is None:
+        rows = store.catalogue.rows(f"{query} ORDER BY a, b")
+    else:
+        rows = store.catalogue.rows(f"{query} WHERE a {AMONG} OR b {AMONG} ORDER BY a, b", *[listed(touching)] * 2)
+    return [Edge(*row[:4], np.frombuffer(row[4], "<u2").reshape(-1, 2)) for row in rows]
+
+
+def ends_of_edges(store: Store, *, least_extent: int) -> set[int]:
+    return {
+        end for row in store.catalogue.rows("SELECT a, b FROM edges WHERE extent >= ?", least_extent) for end in row
+    }
+
+
+def unsearched(store: Store) -> set[int]:
+    return set(store.catalogue.column("SELECT content FROM contents WHERE NOT is_searched"))
+
+
+def set_searched(store: Store, contents: Iterable[int], is_searched: bool) -> None:
+    store.catalogue.rows(f"UPDATE contents SET is_searched = ? WHERE content {AMONG}", is_searched, listed(contents))
+
+
+def retire(store: Store, *, but: Iterable[int]) -> None:
+    """Deleted photos and copies miss the searches from now on, so they must search again if they come back."""
+    store.catalogue.rows(f"UPDATE contents SET is_searched = 0 WHERE is_searched AND content NOT {AMONG}", listed(but))
+
+
+def masks(store: Store) -> dict[int, str]:
+    return dict(store.catalogue.rows("SELECT content, mask FROM contents WHERE mask != ''"))
+
+
+def put_masks(store: Store, changed: dict[int, str]) -> None:
+    """Mask more of some photos, and queue their edges to be verified again without those parts."""
+    store.catalogue.each("UPDATE contents SET mask = ? WHERE content = ?", [item[::-1] for item in changed.items()])
+    touching, both = f"WHERE a {AMONG} OR b {AMONG}", [listed(changed)] * 2
+    store.catalogue.rows(f"UPDATE pairs SET is_tried = 0 WHERE (a, b) IN (SELECT a, b FROM edges {touching})", *both)
+    store.catalogue.rows(f"DELETE FROM edges {touching}", *both)
+    set_searched(store, changed, False)
+
+
+def drop_matching(store: Store, contents: Iterable[int]) -> None:
+    """Lose all that matching has found out about some contents."""
+    these = listed(contents)
+    for table in ("pairs", "edges"):
+        store.catalogue.rows(f"DELETE FROM {table} WHERE a {AMONG} OR b {AMONG}", these, these)
+    store.catalogue.rows(f"UPDATE contents SET is_searched = 0, mask = '' WHERE content {AMONG}", these)

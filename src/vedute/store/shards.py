@@ -1,0 +1,101 @@
+"""Shards: immutable, memory-mapped `.npy` files, each holding one record of named arrays.
+
+A shard is named after the hash of its bytes. Writing one twice is harmless, and its name is its checksum.
+"""
+
+import contextlib
+import functools
+import hashlib
+import io
+import os
+import uuid
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedute.errors import DamagedCollection, VeduteError
+
+Arrays = Mapping[str, NDArray[Any]]
+
+_MAPPED_AT_ONCE = 96  # each mapping holds a file descriptor, and macOS allows 256 of them
+
+
+class Shards:
+    """The shards of one collection. It can be sent to another process, which maps them for itself."""
+
+    def __init__(self, collection: Path) -> None:
+        self.collection = collection
+        self._folder = collection / "shards"
+        self._layouts: dict[str, tuple[np.dtype, int]] = {}
+        self.read = functools.lru_cache(_MAPPED_AT_ONCE)(self._map)
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return Shards, (self.collection,)
+
+    def write(self, kind: str, arrays: Arrays) -> str:
+        """Store the arrays durably, and return the shard's name."""
+        record = np.zeros((), np.dtype([(name, a.dtype, a.shape) for name, a in arrays.items()], align=True))
+        for name, array in arrays.items():
+            record[name] = array
+        header = io.BytesIO()
+        np.lib.format.write_array_header_2_0(header, np.lib.format.header_data_from_array_1_0(record))
+        parts = header.getvalue(), record.reshape(1).view(np.uint8).data
+        digest = hashlib.sha256(parts[0])
+        digest.update(parts[1])
+        name = f"{kind}-{digest.hexdigest()[:32]}.npy"
+        if not self.is_intact(name):
+            write_whole(self._folder / name, *parts)
+        return name
+
+    def _map(self, name: str) -> Arrays:
+        try:
+            with (self._folder / name).open("rb") as file:
+                if name not in self._layouts:  # parsing the header costs more than mapping the file
+                    np.lib.format.read_magic(file)
+                    self._layouts[name] = np.lib.format.read_array_header_2_0(file)[2], file.tell()
+                layout, offset = self._layouts[name]
+                if layout.hasobject or not layout.names:
+                    raise ValueError("not a record of arrays")
+                record = np.asarray(np.memmap(file, layout, "r", offset, (1,)))
+        except PermissionError:
+            raise
+        except Exception as error:  # NumPy's header parser raises whatever Python's tokenizer does
+            raise self.damage(name) from error
+        return {field: record[field][0] for field in layout.names}
+
+    def damage(self, name: str) -> DamagedCollection:
+        return DamagedCollection(self.collection, f"the shard {name} is missing or damaged")
+
+    def is_intact(self, name: str) -> bool:
+        try:
+            with (self._folder / name).open("rb") as file:
+                return name.endswith(f"-{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}.npy")
+        except FileNotFoundError:
+            return False
+
+    def keep_only(self, names: Collection[str]) -> None:
+        """Delete replaced shards, and whatever an interrupted run wrote but never recorded."""
+        self.read.cache_clear()
+        for path in (*self._folder.glob("*.npy"), *self._folder.glob("*.partial")):
+            if path.name not in names:
+                with contextlib.suppress(PermissionError):  # on Windows, while a reader has it mapped
+                    path.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, *parts: bytes | memoryview) -> None:
+    """Write a file so that, whatever happens, it is either complete or as it was."""
+    partial = path.with_name(f"{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            file.writelines(parts)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise VeduteError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
