@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
     from vedute.mining import Checked
     from vedute.photos.times import DateOrder
+    from vedute.pipeline.given_pairs import PairsInput
     from vedute.pipeline.user_masks import MaskSpec
     from vedute.queries.match import Match
     from vedute.queries.outsiders import PhotoInput
@@ -96,10 +97,22 @@ class Collection:
         method: str | None = None,
         cover: float | None = None,
         connected: bool = False,
-        **subset: Any,
-    ) -> None:
-        """Write the collection in another format. The options are those of `views`."""
-        self._ask(export, format, _path(path), Selection(k, method, cover, connected, Subset(**subset)))
+        **options: Any,
+    ) -> Any:
+        """Write the collection in another format. `options` are a subset's, as for `views`, and the format's own."""
+        subset = Subset(**{name: options.pop(name) for name in vars(Subset()) if name in options})
+        selection = Selection(k, method, cover, connected, subset)
+        return self._ask(lambda snapshot: export(snapshot, format, _path(path), selection, **options))
+
+    def search(self, *photos: "PhotoInput", **options: Any) -> Any:
+        from vedute.queries.search import search
+
+        return self._ask(lambda snapshot: search(snapshot, photos, **options))
+
+    def locate(self, *photos: "PhotoInput", **options: Any) -> Any:
+        from vedute.queries.locate import locate
+
+        return self._ask(lambda snapshot: locate(snapshot, photos, **options))
 
     def pin(self, *photos: Any) -> None:
         """Put photos first among the views, from now on."""
@@ -154,7 +167,12 @@ class Collection:
         return f"Collection({str(self.path)!r})"
 
 
-def open(collection: PathInput) -> Collection:
+def open(collection: PathInput, **methods: Any) -> Collection:
+    """Open a collection. One that was mined with a method of your own needs it again, as in `features=extractor`."""
+    if methods:
+        from vedute.pipeline.changes import with_method_names
+
+        with_method_names(methods)
     return Collection(collection)
 
 
@@ -167,6 +185,7 @@ def mine(
     utc_offset: timedelta | None = None,
     exclude: str | Sequence[str] | None = None,
     mask: "MaskSpec | Sequence[MaskSpec] | None" = None,
+    pairs: "PairsInput | None" = None,
     readmit: bool = False,
     simulated: bool = False,
     preset: str | None = None,
@@ -178,17 +197,22 @@ def mine(
 
     With no `sources`, all that the collection knows are looked at again. `metadata` names tables and GPX tracks,
     which `date_order` and `utc_offset` help to read. `exclude` holds patterns of files to leave out, and `mask` the
-    parts of every photo to ignore. `readmit` lets forgotten photos back in, and `simulated` makes the report say so.
+    parts of every photo to ignore. `pairs` lists the pairs to verify, in place of predicted ones unless a
+    `predictor` is named too. `readmit` lets forgotten photos back in, and `simulated` makes the report say so.
     `settings` are the fields of `Settings`; those not given stay as they were.
     """
     from vedute import mining
+    from vedute.pipeline.given_pairs import read_pairs
 
+    if pairs is not None and preset is None and "predictor" not in settings:
+        settings = {"predictor": "none", "rounds": 0} | settings
     request = mining.Request(
         sources=_paths(sources),
         exclude=[exclude] if isinstance(exclude, str) else exclude,
         metadata=_paths(metadata),
         date_order=date_order,
         utc_offset=utc_offset,
+        pairs=[] if pairs is None else read_pairs(pairs),
         readmit=readmit,
         simulated=simulated,
         preset=preset,
@@ -208,9 +232,11 @@ def match(
     **settings: Any,
 ) -> "Match":
     """Whether two photos show the same thing. Each is a path, a PIL image or an array; `method` names a verifier."""
+    from vedute.pipeline.changes import with_method_names
     from vedute.queries.match import match
 
-    return match(a, b, Settings().changed(preset, **_with_mask({"verifier": method, **settings}, mask)))
+    options = with_method_names(_with_mask({"verifier": method, **settings}, mask))
+    return match(a, b, Settings().changed(preset, **options))
 
 
 def _with_mask(settings: dict[str, Any], mask: "MaskSpec | Sequence[MaskSpec] | None") -> dict[str, Any]:

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any
 from vedute.errors import UsageError
 from vedute.pipeline import survey as sources
 from vedute.pipeline.annotating import Document, record_documents
-from vedute.pipeline.changes import adopt, check_methods
+from vedute.pipeline.changes import adopt, with_method_names
 from vedute.pipeline.progress import Progress
 from vedute.pipeline.repairing import write_off_damage
 from vedute.pipeline.run import Run, threads
-from vedute.pipeline.update import update
 from vedute.queries.snapshot import Snapshots
 from vedute.settings import Settings, within
 from vedute.store import erasing
@@ -35,16 +34,14 @@ class Request:
     metadata: Sequence[Path]
     date_order: "DateOrder | None"
     utc_offset: timedelta | None
+    pairs: Sequence[tuple[str, str]]
     readmit: bool
     simulated: bool
     preset: str | None
     options: Mapping[str, Any]
 
     def settings(self, current: Settings) -> Settings:
-        settings = current.changed(self.preset, **self.options)
-        if settings != current:
-            check_methods(settings)
-        return settings
+        return current.changed(self.preset, **with_method_names(self.options))
 
     def documents(self) -> list[Document]:
         offset = None if self.utc_offset is None else self.utc_offset.total_seconds()
@@ -82,7 +79,7 @@ def mine(folder: Path, request: Request, *, workers: int | None, progress: Progr
             if request.simulated:
                 store.catalogue.put("is_simulated", True)
         with _running(store, workers, progress) as run:
-            _finish(run, {survey.source.source for survey in surveys})
+            _finish(run, {survey.source.source for survey in surveys}, request.pairs)
         if kept_out := sum(map(catalogue.forgotten(store).__contains__, (f.content for f in catalogue.files(store)))):
             progress.note(f"{kept_out:,} forgotten photos were left out; --readmit brings them back.")
 
@@ -153,9 +150,14 @@ def _running(store: Store, workers: int | None, progress: Progress) -> Iterator[
         yield Run(store, store.settings, executor, count, progress)
 
 
-def _finish(run: Run, surveyed: Set[int] = frozenset()) -> None:
+def _finish(run: Run, surveyed: Set[int] = frozenset(), pairs: Sequence[tuple[str, str]] = ()) -> None:
     store = run.store
-    if update(run, surveyed) or not store.report.is_file():
+    if pairs or not store.catalogue.get("is_published") or catalogue.has_files_to_retry(store):
+        # Numba and SciPy take longer to import than an unchanged collection takes to check.
+        from vedute.pipeline.update import update
+
+        update(run, surveyed, pairs)
+    if not store.catalogue.get("is_published") or not store.report.is_file():
         from vedute.exports.formats import export
         from vedute.queries.views import Selection
 

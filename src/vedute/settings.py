@@ -1,14 +1,11 @@
 """The choices that decide what mining finds. A collection remembers its own."""
 
-import difflib
-from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 from vedute.errors import UsageError
-
-Method = TypeVar("Method")
+from vedute.methods import choose
 
 _RANGES = {
     "max_side": (128, 4096),
@@ -69,12 +66,15 @@ def within(name: str, value: Any, low: float, high: float) -> Any:
     return int(value) if whole else float(value)  # type: ignore[arg-type, call-overload]
 
 
-def choose(kind: str, name: str, table: Mapping[str, Method]) -> Method:
-    """Look a method up by name, or say which names there are."""
-    if name in table:
-        return table[name]
-    close = "".join(f' (did you mean "{match}"?)' for match in difflib.get_close_matches(str(name), table, 1))
-    raise UsageError(f'unknown {kind} "{name}"{close}; choose from {", ".join(table)}')
-
-
-PRESETS = {"default": Settings()}
+PRESETS = {
+    "default": Settings(),
+    "yang2011": Settings(
+        predictor="kdtree",
+        rounds=0,
+        neighbours="kdtree",
+        verifier="ransac",
+        ratio=0.6,
+        tolerance=4,
+        ranking="canonical",
+    ),
+}

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 import vedute
-from vedute.cli import browse, match, mine, upkeep
+from vedute.cli import browse, exchange, experiments, match, mine, places, search, serve, upkeep, vectors
+from vedute.cli.options import Command
 from vedute.cli.output import note, say
 from vedute.errors import UsageError, VeduteError
 
@@ -19,13 +20,23 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for _panel, _commands in {
+_evaluate = typer.Typer(no_args_is_help=True, help="Measure rankings, matching, prediction, search and location.")
+
+_PANELS: dict[str, list[Command]] = {
     "Mine": [mine.mine, mine.demo, match.match],
-    "Look": [browse.views, browse.scenes, browse.photos, browse.copies, browse.export],
+    "Look": [browse.views, browse.scenes, browse.photos, browse.copies, *serve.COMMANDS],
+    "Search and locate": [*search.COMMANDS, *places.COMMANDS],
+    "Exchange": exchange.COMMANDS,
     "Look after": [upkeep.pin, upkeep.exclude, upkeep.forget, upkeep.relocate, upkeep.check],
-}.items():
-    for _command in _commands:  # type: ignore[attr-defined]
+    "Study": experiments.COMMANDS,
+}
+for _panel, _commands in _PANELS.items():
+    for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
+for _command in (*experiments.EXPERIMENTS, *search.EXPERIMENTS, *places.EXPERIMENTS):
+    _evaluate.command()(_command)
+app.add_typer(_evaluate, name="evaluate", rich_help_panel="Study")
+app.add_typer(vectors.app, name="vectors", rich_help_panel="Study")
 
 
 def _print_version(is_asked: bool) -> None:

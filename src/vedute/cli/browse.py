@@ -1,9 +1,7 @@
 """The commands that read a collection."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 import vedute
 from vedute.cli.options import CollectionPath, subset_options, view_options
@@ -78,22 +76,6 @@ def copies(collection: CollectionPath, json: Json = False) -> None:
         print_table(["photo", "count", "copies"], ((group.photo, len(group.copies), group.copies) for group in found))
     else:
         say("No copies.")
-
-
-@subset_options
-@view_options
-def export(
-    collection: CollectionPath,
-    format: Annotated[str, typer.Option(help="edges or report.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")],
-    json: Json = False,
-    *,
-    selection: dict[str, Any],
-    subset: dict[str, Any],
-) -> None:
-    """Write the collection in another format."""
-    open_collection(collection).export(format, output, **selection, **subset)
-    print_json({"format": format, "path": str(output.absolute())}) if json else say(f"Wrote {output}")
 
 
 def _first_few(names: tuple[str, ...]) -> str:

@@ -15,7 +15,9 @@ from vedute.pipeline.progress import TerminalProgress
 def match(
     a: Annotated[Path, typer.Argument(help="A photo.")],
     b: Annotated[Path, typer.Argument(help="Another.")],
-    method: Annotated[str | None, typer.Option(help="The geometric check: epipolar (default).")] = None,
+    method: Annotated[
+        str | None, typer.Option(help="The geometric check: epipolar (default), ransac, hpm, fsm or spectral.")
+    ] = None,
     draw: Annotated[
         Path | None, typer.Option(metavar="PICTURE", help="Draw the matches in a PNG or JPEG file.")
     ] = None,

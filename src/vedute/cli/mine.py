@@ -18,10 +18,20 @@ _MOST_SKIPPED_SHOWN = 20
 _graph_options = option_group(
     "graph",
     "Finding pairs",
-    predictor=(str, ("--predictor",), "How pairs are predicted: asmk (default) or exhaustive."),
+    predictor=(
+        str,
+        ("--predictor",),
+        "How pairs are predicted: asmk (default), exhaustive, kdtree, vocabulary-tree or none.",
+    ),
+    memory_limit=(int, ("--memory-limit",), "Descriptors that kdtree holds in memory while it is built (2,000,000)."),
+    clusterer=(
+        str,
+        ("--clusterer",),
+        "What trains the vocabulary: kmeans (default), or any of `vedute vectors cluster`.",
+    ),
     candidates=(int, ("--candidates",), "Predicted pairs to verify for each photo (10)."),
     rounds=(int, ("--rounds",), "Rounds of verifying neighbours of neighbours (4)."),
-    verifier=(str, ("--verifier",), "The geometric check: epipolar (default)."),
+    verifier=(str, ("--verifier",), "The geometric check: epipolar (default), ransac, hpm, fsm or spectral."),
 )
 
 
@@ -41,6 +51,7 @@ def mine(
         list[str] | None, typer.Option(metavar="PATTERN", help="Leave these files or folders out.")
     ] = None,
     mask: Masks = None,
+    pairs: Annotated[Path | None, typer.Option(help="Verify these pairs, two names a line, and predict none.")] = None,
     readmit: Annotated[bool, typer.Option("--readmit", help="Let forgotten photos back in.")] = False,
     preset: Preset = None,
     workers: Annotated[int | None, typer.Option(help="Threads to use; all cores by default.")] = None,
@@ -58,6 +69,7 @@ def mine(
         utc_offset=None if utc_offset is None else _parse_offset(utc_offset),
         exclude=[pattern for pattern in exclude if pattern] if exclude else None,
         mask=mask or None,
+        pairs=pairs,
         readmit=readmit,
         preset=preset,
         workers=workers,

@@ -74,10 +74,14 @@ view_options = option_group(
 matching_options = option_group(
     "matching",
     "Matching",
-    features=(list[str], ("--features",), "The kind of local feature: sift (default). Repeat it to combine kinds."),
+    features=(
+        list[str],
+        ("--features",),
+        "The kind of local feature: sift (default) or medial. Repeat it to combine kinds.",
+    ),
     max_side=(int, ("--max-side",), "Reduce photos to this many pixels before describing them (640)."),
     max_features=(int, ("--max-features",), "Features of each kind to keep in a photo (1500)."),
-    neighbours=(str, ("--neighbours",), "How nearest descriptors are found: exact (default)."),
+    neighbours=(str, ("--neighbours",), "How nearest descriptors are found: exact (default) or kdtree."),
     ratio=(float, ("--ratio",), "The ratio test's threshold (0.9)."),
     tolerance=(float, ("--tolerance",), "How far an inlier may miss, in pixels of the reduced photo (2)."),
     min_inliers=(int, ("--min-inliers",), "Inliers that make two photos a match (16)."),

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Protocol
 
 from vedute.errors import VeduteError
+from vedute.methods import choose
 from vedute.queries.snapshot import Snapshot
 from vedute.queries.views import Selection
-from vedute.settings import choose
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from vedute.errors import UsageError
+
 
 @dataclass(frozen=True)
 class LocalFeatures:
@@ -35,4 +37,6 @@ def joined(kinds: Sequence[LocalFeatures]) -> LocalFeatures:
     """Several kinds of feature of one picture, to be indexed and matched as one."""
     if len(kinds) == 1:
         return kinds[0]
+    if len({kind.descriptors.shape[1] for kind in kinds}) > 1:
+        raise UsageError("kinds of feature can be combined only if their descriptors have the same length")
     return LocalFeatures(np.concatenate([k.frames for k in kinds]), np.concatenate([k.descriptors for k in kinds]))

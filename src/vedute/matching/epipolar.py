@@ -14,6 +14,11 @@ def epipolar(tentative: Tentative, settings: Settings) -> NDArray[np.intp]:
     return fit_epipolar(tentative, agreeing(tentative, tolerance=settings.tolerance), settings, samples=200)
 
 
+def ransac(tentative: Tentative, settings: Settings) -> NDArray[np.intp]:
+    """The dissertation's check: fit every pair that passed the ratio test. It needs a strict ratio."""
+    return fit_epipolar(tentative, np.arange(tentative.confident), settings, samples=2000)
+
+
 def fit_epipolar(tentative: Tentative, kept: NDArray[np.intp], settings: Settings, *, samples: int) -> NDArray[np.intp]:
     if len(kept) < settings.min_inliers:
         return kept[:0]

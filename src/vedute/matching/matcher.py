@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedute.features.local import LocalFeatures
-from vedute.matching.epipolar import epipolar
 from vedute.matching.tentative import Tentative, tentative_pairs
-from vedute.settings import Settings, choose
-from vedute.vectors.nearest import Nearest, Points
+from vedute.methods import Methods
+from vedute.settings import Settings
+from vedute.vectors.nearest import Nearest
 
 
 class Neighbours(Protocol):
@@ -24,8 +24,19 @@ class Verifier(Protocol):
         """The numbers of the tentative pairs that are geometrically consistent."""
 
 
-NEIGHBOURS: dict[str, Callable[[NDArray[np.uint8]], Neighbours]] = {"exact": Points}
-VERIFIERS: dict[str, Verifier] = {"epipolar": epipolar}
+NEIGHBOURS: Methods[Callable[[NDArray[np.uint8]], Neighbours]] = Methods(
+    "neighbour search", {"exact": "vedute.vectors.nearest:Points", "kdtree": "vedute.matching.best_bin_first:KdTree"}
+)
+VERIFIERS: Methods[Verifier] = Methods(
+    "verifier",
+    {
+        "epipolar": "vedute.matching.epipolar:epipolar",
+        "ransac": "vedute.matching.epipolar:ransac",
+        "hpm": "vedute.matching.hough_pyramid:hpm",
+        "fsm": "vedute.matching.fast_spatial:fsm",
+        "spectral": "vedute.matching.spectral:spectral",
+    },
+)
 
 _NO_INLIERS = np.empty((0, 2), np.int32)
 
@@ -35,8 +46,8 @@ class Matcher:
 
     def __init__(self, features: LocalFeatures, settings: Settings) -> None:
         self._features, self._settings = features, settings
-        self._verify = choose("verifier", settings.verifier, VERIFIERS)
-        search = choose("neighbour search", settings.neighbours, NEIGHBOURS)
+        self._verify = VERIFIERS[settings.verifier]
+        search = NEIGHBOURS[settings.neighbours]
         self._neighbours = search(features.descriptors) if len(features) >= settings.min_inliers else None
 
     def inliers(self, other: LocalFeatures) -> NDArray[np.int32]:

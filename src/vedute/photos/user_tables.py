@@ -41,13 +41,13 @@ def read_table(path: str | os.PathLike, columns: Columns, *, required: Sequence[
     punctuation. The header is the first row that has the `required` ones. A JSON list in a cell becomes lines.
     """
     path = Path(path)
-    text = _text_of(path)
+    text = text_of(path)
     is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
     rows = (_json_rows if is_json else _delimited_rows)(path, text, columns, required)
     return [row for row in rows if row.cells]
 
 
-def _text_of(path: Path) -> str:
+def text_of(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise VeduteError(f"{path} is larger than the limit of {MAX_TABLE_BYTES // 2**30} GiB; split it")
@@ -57,6 +57,11 @@ def _text_of(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise VeduteError(f'{path}, line {line}: not UTF-8 text; save the table as "CSV UTF-8"') from None
+
+
+def has_header(text: str, columns: Columns) -> bool:
+    """Whether some row near the top names all the columns."""
+    return _find_header(text[: 2**16], columns, list(columns)) is not None
 
 
 def _locate(headings: Sequence[str], columns: Columns) -> dict[str, list[int]]:

@@ -1,14 +1,26 @@
 """Changed settings: what each one makes out of date."""
 
+import pkgutil
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from vedute.errors import VeduteError
-from vedute.settings import Settings, choose
+from vedute.methods import Methods, choose
+from vedute.settings import Settings
 from vedute.store import files as catalogue
 from vedute.store import pairs
 from vedute.store.channels import drop_channel
 from vedute.store.folder import Store
 
+_TABLES = {
+    "features": "vedute.features.extractors:EXTRACTORS",
+    "clusterer": "vedute.vectors:CLUSTERERS",
+    "predictor": "vedute.pipeline.predicting:PREDICTORS",
+    "neighbours": "vedute.matching.matcher:NEIGHBOURS",
+    "verifier": "vedute.matching.matcher:VERIFIERS",
+    "ranking": "vedute.views.rankings:RANKINGS",
+}
 _DESCRIBING = {"max_side", "max_features"}
 _FEATURES = _DESCRIBING | {"features"}
 _INDEXING = _FEATURES | {"clusterer"}
@@ -16,19 +28,18 @@ _VERIFYING = _FEATURES | {"neighbours", "verifier", "ratio", "tolerance", "min_i
 _PREDICTING = _INDEXING | {"predictor", "candidates", "rounds", "memory_limit"}
 
 
-def check_methods(settings: Settings) -> None:
-    """Refuse an unknown name before any work is done."""
-    from vedute.features.extractors import EXTRACTORS
-    from vedute.matching.matcher import NEIGHBOURS, VERIFIERS
-    from vedute.pipeline.predicting import PREDICTORS
-    from vedute.views.rankings import RANKINGS
-
-    for kind in settings.features:
-        choose("kind of feature", kind, EXTRACTORS)
-    choose("predictor", settings.predictor, PREDICTORS)
-    choose("neighbour search", settings.neighbours, NEIGHBOURS)
-    choose("verifier", settings.verifier, VERIFIERS)
-    choose("ranking", settings.ranking, RANKINGS)
+def with_method_names(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Refuse unknown methods before any work is done, and give names to those that the user passes in as objects."""
+    named = {option: value for option, value in options.items() if value is not None}
+    for option in named.keys() & _TABLES:
+        table, value = pkgutil.resolve_name(_TABLES[option]), named[option]
+        if not isinstance(table, Methods):
+            choose(option, value, table)
+        elif option == "features" and isinstance(value, list | tuple):
+            named[option] = tuple(map(table.name_of, value))
+        else:
+            named[option] = table.name_of(value)
+    return named
 
 
 def adopt(store: Store, settings: Settings) -> None:

@@ -5,18 +5,12 @@ from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-from PIL import Image
-
 from vedute.errors import MissingExtra, UnreadablePhoto
-from vedute.features.local import LocalFeatures
 from vedute.photos.decoding import decode, read_file
 from vedute.photos.embedded import read_embedded
-from vedute.pipeline.local_features import pack_features
+from vedute.pipeline.channels import Channel
 from vedute.pipeline.suspects import leaving_notes
-from vedute.pipeline.thumbnails import measure_thumbnail
-from vedute.settings import Settings, choose
-from vedute.store.channels import THUMBNAILS, Batch, write_batch
+from vedute.store.channels import Batch, write_batch
 from vedute.store.files import Content, File, dump_metadata
 from vedute.store.shards import Arrays, Shards
 
@@ -46,38 +40,24 @@ def _read(file: File) -> tuple[Outcome, bytes]:
 
 
 def describe(
-    files: Sequence[File], channels: Sequence[str], settings: Settings, shards: Shards, notes: Path, forgotten: Set[int]
+    files: Sequence[File], channels: Sequence[Channel], max_side: int, shards: Shards, notes: Path, forgotten: Set[int]
 ) -> Described:
     described = Described([], [], [])
-    rows: dict[str, dict[int, Arrays]] = {channel: {} for channel in channels}
+    rows: dict[str, dict[int, Arrays]] = {channel.name: {} for channel in channels}
     with leaving_notes(notes) as opening:
         for file in files:
             outcome, data = _read(file)
             if outcome.content is not None and outcome.content not in forgotten:
                 opening(file.file)
                 try:
-                    picture, embedded = decode(data, max_side=settings.max_side), dump_metadata(read_embedded(data))
+                    picture, embedded = decode(data, max_side=max_side), dump_metadata(read_embedded(data))
                 except (UnreadablePhoto, MissingExtra) as error:
                     outcome = outcome._replace(problem=str(error))
                 else:
                     facts = len(data), picture.width, picture.height, picture.lossless, picture.raw, embedded
                     described.contents.append(Content(outcome.content, *facts))
-                    for channel, photos in rows.items():
-                        photos[outcome.content] = _measure(channel, picture.image, settings)
+                    for channel in channels:
+                        rows[channel.name][outcome.content] = channel.measure(picture.image)
             described.outcomes.append(outcome)
     described.batches.extend(write_batch(shards, channel, photos) for channel, photos in rows.items() if photos)
     return described
-
-
-def _measure(channel: str, image: Image.Image, settings: Settings) -> Arrays:
-    if channel == THUMBNAILS:
-        return measure_thumbnail(image)
-    return pack_features(extract(channel, image, settings), image.size)
-
-
-def extract(kind: str, image: Image.Image, settings: Settings) -> LocalFeatures:
-    from vedute.features.extractors import EXTRACTORS  # Numba is slow to import, and retrying a broken file needs none
-
-    return choose("kind of feature", kind, EXTRACTORS)(
-        np.asarray(image.convert("L")), max_features=settings.max_features
-    )

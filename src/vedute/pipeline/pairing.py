@@ -13,7 +13,6 @@ from vedute.pipeline.local_features import FeatureReader
 from vedute.pipeline.predicting import PREDICTORS
 from vedute.pipeline.run import Run
 from vedute.pipeline.verifying import sides, verify_waiting
-from vedute.settings import choose
 from vedute.store import pairs as catalogue
 from vedute.store.channels import THUMBNAILS, ChannelReader
 from vedute.store.folder import Store
@@ -30,7 +29,7 @@ def build_graph(run: Run, originals: Sequence[int]) -> None:
         if _mask_overlays(run.store, originals):
             continue
         if fresh := sorted(catalogue.unsearched(run.store).intersection(originals)):
-            pairs = choose("predictor", run.settings.predictor, PREDICTORS)(run, fresh, originals)
+            pairs = PREDICTORS[run.settings.predictor](run, fresh, originals)
             plan = {"rounds_left": run.settings.rounds}
         elif rounds_left:
             pairs = neighbours_of_neighbours(run.store, originals, since=expanded)

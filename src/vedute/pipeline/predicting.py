@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from vedute.methods import Methods
 from vedute.pipeline.index import QUERY_WORDS, Index
 from vedute.pipeline.local_features import FeatureReader
 from vedute.pipeline.run import Run, Task
@@ -25,6 +26,11 @@ class Predictor(Protocol):
 def exhaustive(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> Pairs:
     pairs = np.stack(np.meshgrid(fresh, originals, indexing="ij"), axis=-1)
     return pairs[(pairs[..., 0] < pairs[..., 1]) | ~np.isin(originals, fresh)]
+
+
+def nothing(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> Pairs:
+    """For users who bring their own pairs."""
+    return np.empty((0, 2), np.int64)
 
 
 def by_asmk(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> Pairs:
@@ -76,4 +82,13 @@ def best_pairs(pairs: Pairs, scores: NDArray, count: int | NDArray[np.integer]) 
     return pairs[order[place < np.broadcast_to(count, len(order))[order]]]
 
 
-PREDICTORS: dict[str, Predictor] = {"asmk": by_asmk, "exhaustive": exhaustive}
+PREDICTORS: Methods[Predictor] = Methods(
+    "predictor",
+    {
+        "asmk": f"{__name__}:by_asmk",
+        "exhaustive": f"{__name__}:exhaustive",
+        "none": f"{__name__}:nothing",
+        "kdtree": "vedute.pipeline.kdtree_prediction:by_large_kdtree",
+        "vocabulary-tree": "vedute.pipeline.tree_prediction:by_vocabulary_tree",
+    },
+)

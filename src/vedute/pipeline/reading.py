@@ -4,6 +4,8 @@ import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Set
 
+from vedute.pipeline.channels import Channel
+from vedute.pipeline.describing import describe, identify
 from vedute.pipeline.run import Run, Task
 from vedute.store import files as catalogue
 from vedute.store import pairs
@@ -14,7 +16,7 @@ _PHOTOS_A_SHARD = 64
 _LONG_RUN_S = 10
 
 
-def read_photos(run: Run, channels: list[str], surveyed: Set[int]) -> None:
+def read_photos(run: Run, channels: list[Channel], surveyed: Set[int] = frozenset()) -> None:
     """Files that failed before are tried once more, if their source was surveyed: the cause may have passed."""
     tried: set[int] = set()
 
@@ -35,8 +37,6 @@ def _identify_possible_repeats(run: Run, unread: list[File]) -> None:
     """A file can be a moved or repeated one only if another has its size. The rest are hashed as they are decoded."""
     if not unread:
         return
-    from vedute.pipeline.describing import identify
-
     sizes = Counter(item.size for items in (unread, catalogue.contents(run.store).values()) for item in items)
     repeats = [file for file in unread if sizes[file.size] > 1]
     tasks = (Task(len(batch), (batch,)) for batch in run.batches(repeats, 256))
@@ -46,9 +46,9 @@ def _identify_possible_repeats(run: Run, unread: list[File]) -> None:
                 catalogue.put_outcome(run.store, *outcome)
 
 
-def _missing(run: Run, channels: list[str], files: Iterable[File]) -> dict[tuple[str, ...], list[File]]:
+def _missing(run: Run, channels: list[Channel], files: Iterable[File]) -> dict[tuple[Channel, ...], list[File]]:
     """One file for each content that lacks a channel, grouped by what is lacking."""
-    held = {channel: held_contents(run.store, channel) for channel in channels}
+    held = {channel: held_contents(run.store, channel.name) for channel in channels}
     passed = catalogue.forgotten(run.store)
     work = defaultdict(list)
     for file in files:
@@ -60,9 +60,7 @@ def _missing(run: Run, channels: list[str], files: Iterable[File]) -> dict[tuple
     return work
 
 
-def _describe(run: Run, work: dict[tuple[str, ...], list[File]]) -> None:
-    from vedute.pipeline.describing import describe
-
+def _describe(run: Run, work: dict[tuple[Channel, ...], list[File]]) -> None:
     store, forgotten = run.store, catalogue.forgotten(run.store)
     files = [file for group in work.values() for file in group]
     _estimate(run, files)
@@ -70,7 +68,7 @@ def _describe(run: Run, work: dict[tuple[str, ...], list[File]]) -> None:
     for file in catalogue.files(store):
         twins[file.content].append(file)
     tasks = (
-        Task(len(batch), (batch, lacking, run.settings, store.shards, store.notes, forgotten))
+        Task(len(batch), (batch, lacking, run.settings.max_side, store.shards, store.notes, forgotten))
         for lacking, group in work.items()
         for batch in run.batches(group, _PHOTOS_A_SHARD)
     )

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from vedute.errors import UnreadablePhoto
+from vedute.features.extractors import EXTRACTORS, extract
 from vedute.features.local import LocalFeatures, joined
 from vedute.photos.decoding import Picture, decode
-from vedute.pipeline.describing import extract
 from vedute.pipeline.local_features import with_masks
 from vedute.settings import Settings
 
@@ -30,7 +30,8 @@ class Outsider:
         except UnreadablePhoto as error:
             name = photo if isinstance(photo, str | os.PathLike) else "the photo"
             raise UnreadablePhoto(f"cannot read {name}: {error}") from None
-        features = joined([extract(kind, picture.image, settings) for kind in settings.features])
+        grey = np.asarray(picture.image.convert("L"))
+        features = joined([extract(EXTRACTORS[kind], grey, settings.max_features) for kind in settings.features])
         return cls(picture, with_masks(features, picture.image.size, settings.mask))
 
     def in_original(self, points: NDArray[np.floating]) -> NDArray[np.float64]:

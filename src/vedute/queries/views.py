@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vedute.errors import UsageError
+from vedute.methods import choose
 from vedute.queries.snapshot import Snapshot
 from vedute.queries.subsets import Nodes, Subset, nodes_of
-from vedute.settings import choose, within
+from vedute.settings import within
 from vedute.store import pairs
 from vedute.views.connected import connected_views
 from vedute.views.graph import BoolArray, IntArray

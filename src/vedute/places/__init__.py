@@ -1,0 +1,1 @@
+"""Locations, tags, gazetteers and routes."""

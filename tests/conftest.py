@@ -1,0 +1,60 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+import vedute
+from vedute.simulation.crowd import simulate_crowd
+from vedute.simulation.darkroom import Truth
+
+
+@dataclass(frozen=True)
+class MinedCrowd:
+    photos: Path
+    metadata: Path
+    truth: Truth
+    collection: vedute.Collection
+
+
+@pytest.fixture(scope="session")
+def mined_crowd(tmp_path_factory):
+    """Ninety simulated photos of six scenes, with metadata. Tests that change it take `crowd_copy`."""
+    folder = tmp_path_factory.mktemp("crowd")
+    truth = simulate_crowd(folder, photos=90, sources=[], scenes=6, side=400)
+    collection = vedute.mine(folder / "photos", folder / "crowd.vedute", metadata=folder / "metadata.csv")
+    return MinedCrowd(folder / "photos", folder / "metadata.csv", truth, collection)
+
+
+@pytest.fixture
+def crowd_copy(mined_crowd, tmp_path):
+    """The same collection in a folder of its own. Its photos are still the shared ones."""
+    return vedute.open(shutil.copytree(mined_crowd.collection.path, tmp_path / "copy.vedute"))
+
+
+class Command:
+    """The real command, in a process of its own."""
+
+    def __call__(self, *arguments, status=0, env=None, **options):
+        done = subprocess.run(
+            [sys.executable, "-m", "vedute", *map(str, arguments)],
+            capture_output=True,
+            encoding="utf-8",
+            env=os.environ | {"PYTHONUTF8": "1"} | (env or {}),
+            **options,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+
+@pytest.fixture(scope="session")
+def command():
+    return Command()
