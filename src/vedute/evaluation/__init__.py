@@ -1,0 +1,1 @@
+"""Experiments that measure results against a known truth."""
