@@ -1,0 +1,138 @@
+"""What a search starts from: a photo from outside or one of the collection's own, whole or a box within it."""
+
+import io
+import math
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from vedute.errors import UnreadablePhoto, UsageError, VeduteError
+from vedute.features.local import LocalFeatures
+from vedute.photos.decoding import decode
+from vedute.pipeline.local_features import FeatureReader, with_masks
+from vedute.queries.outsiders import Outsider, PhotoInput
+from vedute.queries.snapshot import Snapshot
+from vedute.settings import Settings
+
+Box = tuple[float, float, float, float]  # left, top, right, bottom, in pixels of the upright original
+
+_MOST_ZOOM = 2  # into a box; the collection's photos were described too coarsely to share finer detail
+
+
+@dataclass(frozen=True)
+class Query:
+    features: LocalFeatures
+    size: tuple[int, int]  # width and height, in the pixels of the features
+    original: tuple[int, int]
+    picture: Callable[[], Image.Image]
+    node: int | None = None  # for a photo of the collection
+
+
+class Member(NamedTuple):
+    """A query that names one of the collection's photos."""
+
+    node: int
+    content: int
+    original: tuple[int, int]
+    thumbnail: bytes
+
+
+def each_photo(photos: Iterable[Any]) -> list[Any]:
+    """The photos one by one, whether given singly or in lists."""
+    if isinstance(photos, PhotoInput) or not isinstance(photos, Iterable):  # type: ignore[arg-type, misc]
+        return [photos]
+    return [photo for item in photos for photo in each_photo(item)]
+
+
+def name_of(photo: Any, place: int) -> str:
+    """A query as it was given. One that has no name is called after its place in the call, from 1."""
+    named = getattr(photo, "photo", photo)
+    return os.fspath(named) if isinstance(named, str | os.PathLike) else f"<photo {place}>"
+
+
+def read_box(box: str | Sequence[float]) -> Box:
+    wrong = UsageError(f"a box is left,top,right,bottom in pixels, such as 120,80,560,400, not {box}")
+    try:
+        left, top, right, bottom = map(float, box.split(",") if isinstance(box, str) else box)
+    except (TypeError, ValueError):
+        raise wrong from None
+    if not (-math.inf < left < right < math.inf and -math.inf < top < bottom < math.inf):
+        raise wrong
+    return left, top, right, bottom
+
+
+def as_member(snapshot: Snapshot, photo: Any) -> Member | None:
+    """The collection's photo that is meant by a record, or by a name or path that no file answers to."""
+    is_record = hasattr(photo, "photo")
+    if not is_record and (not isinstance(photo, str | os.PathLike) or os.path.lexists(photo)):
+        return None
+    try:
+        number = snapshot.number_of(photo)
+    except VeduteError:
+        return None
+    [known] = snapshot.photos([number])
+    if not is_record and Path(photo).is_absolute() and Path(photo) != Path(known.path):
+        return None  # a mistyped folder must not turn IMG_0001.jpg into another IMG_0001.jpg
+    columns = snapshot.columns
+    original = known.width, known.height
+    return Member(int(columns.node[number]), int(columns.content[number]), original, snapshot.thumbnail(number))
+
+
+def stored_query(member: Member, features: FeatureReader, box: Box | None) -> Query:
+    found, size = features[member.content], features.size(member.content)
+    if box:
+        corners = _scaled(_clipped(box, member.original), member.original, size)
+        outside = ((found.positions < corners[:2]) | (found.positions > corners[2:])).any(axis=1)
+        found = replace(found, masked=outside if found.masked is None else outside | found.masked)
+    return Query(found, size, member.original, partial(_opened, member.thumbnail), member.node)
+
+
+def outside_query(photo: Any, settings: Settings, box: Box | None) -> Query:
+    if not isinstance(photo, PhotoInput):  # type: ignore[arg-type, misc]
+        what = f'"{photo.photo}" is not in the collection' if hasattr(photo, "photo") else "it is not a photo"
+        raise UnreadablePhoto(what)
+    picture = decode(photo, max_side=settings.max_side)
+    original = picture.width, picture.height
+    if box is None:
+        features = Outsider.describe(picture.image, settings).features
+        return Query(features, picture.image.size, original, picture.image.copy)
+
+    left, top, right, bottom = box = _clipped(box, original)
+    zoom = min(_MOST_ZOOM, max(original) / max(right - left, bottom - top))
+    image = (
+        picture.image if picture.image.size == original else decode(photo, max_side=int(zoom * settings.max_side)).image
+    )
+    corners = _scaled(box, original, image.size)
+    start, end = np.floor(corners[:2]).astype(int), np.ceil(corners[2:]).astype(int)
+    part = image.crop((*start.tolist(), *end.tolist()))
+    features = Outsider.describe(part, replace(settings, mask="", max_side=min(settings.max_side + 2, 4096))).features
+    features.frames[:, :, 2] += start
+    return Query(with_masks(features, image.size, settings.mask), image.size, original, image.copy)
+
+
+def region_of(points: NDArray[np.floating], size: tuple[int, int], original: tuple[int, int]) -> Box:
+    """The box around points, shape (n, 2), of a picture of this size."""
+    corners = _scaled(np.concatenate([points.min(axis=0), points.max(axis=0)]) + 0.5, size, original)
+    return tuple(corners.clip(0, original * 2).round(1).tolist())
+
+
+def _clipped(box: Box, size: tuple[int, int]) -> Box:
+    left, top, right, bottom = np.clip(box, 0, size * 2).tolist()
+    if right - left < 1 or bottom - top < 1:
+        raise UnreadablePhoto(f"the box holds none of its {size[0]} x {size[1]} pixels")
+    return left, top, right, bottom
+
+
+def _scaled(box: Box | NDArray, size: tuple[int, int], new_size: tuple[int, int]) -> NDArray[np.float64]:
+    return np.multiply(box, np.divide(new_size * 2, size * 2))
+
+
+def _opened(jpeg: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(jpeg), formats=["JPEG"])
