@@ -1,0 +1,71 @@
+"""Concave corners and their extent, read off the exterior medial axis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedute.shapes.outline import REACH, Outline
+
+_RESIDUE = 0.006  # as a share of the diameter
+_ROUND_HOLE = 0.85  # a disc that touches this share of a hole's rim fills it, and has found no corner
+
+
+@dataclass(frozen=True)
+class Corners:
+    """Arcs of an outline. Every array has shape (corners,)."""
+
+    first: NDArray[np.intp]  # samples
+    last: NDArray[np.intp]
+    apex: NDArray[np.intp]
+    length: NDArray[np.float64]
+    turn: NDArray[np.float64]  # radians by which the interior angle exceeds a straight one
+
+
+def find_corners(outline: Outline, contacts: NDArray, radii: NDArray) -> Corners:
+    """Each free end of the axis marks a corner, given the (points, 2) samples that the axis touches and its radii.
+
+    The arcs between contacts nest as the axis branches, so a free end is an arc that holds no other, and its branch
+    is the arcs that hold no other free end.
+    """
+    first, length = _pockets(outline, contacts, radii)
+    last = outline.advance(first, length)
+    branches = []
+    unclaimed, free_ends = np.ones(len(first), bool), np.zeros(len(first), int)
+    while unclaimed.any():
+        end = unclaimed.argmax()
+        holds = outline.between(first, outline.advance(first[end], length[end] // 2)) <= length
+        branches.append(np.flatnonzero(holds))
+        free_ends += holds
+        unclaimed &= ~holds
+    turned = np.concatenate([[0], outline.bend.cumsum()])
+    whole_turn = np.diff(turned[outline.starts])[outline.curve[first]]
+    turn = turned[last] - turned[first] + (last < first) * whole_turn
+    # A corner extends along its branch for as long as the outline keeps bending faster than the largest disc.
+    gain = turn - length / (REACH * outline.diameter)
+    alone = [branch[(free_ends[branch] == 1) | (branch == branch[0])] for branch in branches]
+    best = np.array([branch[gain[branch].argmax()] for branch in alone], np.intp)
+    best = best[gain[best] > 0]
+    apex = np.array([_apex(outline, first[arc], length[arc]) for arc in best], np.intp)
+    return Corners(first[best], last[best], apex, length[best].astype(float), turn[best])
+
+
+def _pockets(outline: Outline, contacts: NDArray, radii: NDArray) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The first sample and the length of each arc that an exterior disc closes off, shortest first."""
+    a, b = contacts.T
+    forward, backward = outline.between(a, b), outline.between(b, a)
+    length = np.minimum(forward, backward)
+    kept = np.flatnonzero(
+        np.isfinite(length)
+        & (length - outline.chord(a, b) > _RESIDUE * outline.diameter)
+        & (radii <= REACH * outline.diameter)
+        & (2 * np.pi * radii < _ROUND_HOLE * outline.perimeter[a])
+    )
+    kept = kept[np.argsort(length[kept], kind="stable")]
+    return np.where(forward <= backward, a, b)[kept].astype(np.intp), length[kept].astype(np.intp)
+
+
+def _apex(outline: Outline, first: int, length: int) -> int:
+    steps = np.arange(length)
+    sharpness = np.maximum(outline.bend[outline.advance(first, steps)], 0) ** 2
+    return int(outline.advance(first, round(np.average(steps, weights=sharpness))))

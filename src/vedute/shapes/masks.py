@@ -1,0 +1,104 @@
+"""From a picture of a shape, or a polygon, to a boolean mask."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image, ImageOps
+
+from vedute.errors import UsageError, VeduteError
+
+Foreground = Literal["auto", "light", "dark"]
+
+_OFF_TONE = 0.1  # of the contrast: more than compression moves a flat tone away from edges
+_MOST_OFF_TONE = 0.25  # of the pixels of either tone
+_SAMPLES = 100_000
+_POLYGON_SIDE, _POLYGON_MARGIN, _SUBPIXEL_BITS = 1000, 10, 8
+
+
+def as_mask(picture: Image.Image | ArrayLike, *, foreground: Foreground = "auto") -> NDArray[np.bool_]:
+    """The shape in a picture of two tones, or its opaque part if it is partly transparent. Booleans stay as they are.
+
+    With "auto", the background is the tone that has more of the picture's border. Raises `VeduteError` for a photo.
+    """
+    if foreground not in ("auto", "light", "dark"):
+        raise UsageError(f"foreground must be auto, light or dark, not {foreground!r}")
+    pixels = _pixels(picture) if isinstance(picture, Image.Image) else np.asarray(picture)
+    if pixels.ndim not in (2, 3) or not pixels.size or pixels.dtype.kind not in "buif" or pixels[0, 0].size > 4:
+        raise UsageError(f"expected a picture of shape (height, width[, channels]), not {pixels.dtype} {pixels.shape}")
+    if pixels.dtype == bool and pixels.ndim == 2:
+        return ~pixels if foreground == "dark" else pixels
+    if not np.isfinite(pixels).all():
+        raise UsageError("the picture has values that are not finite")
+    pixels = np.atleast_3d(pixels)
+    if pixels.shape[2] in (2, 4):
+        pixels, alpha = pixels[:, :, :-1], pixels[:, :, -1]
+        opaque = alpha > alpha.max() / 2
+        if not opaque.all():
+            return opaque
+    light = _light_tone(pixels)
+    if foreground == "auto":
+        border = np.concatenate([light[0], light[-1], light[:, 0], light[:, -1]])
+        foreground = "dark" if border.mean() > 0.5 and not light.all() else "light"
+    return light if foreground == "light" else ~light
+
+
+def _pixels(image: Image.Image) -> NDArray:
+    image = ImageOps.exif_transpose(image)
+    deep = image.mode.startswith(("I", "F"))  # converting these would clip them
+    return np.asarray(image if deep else image.convert("RGBA" if image.has_transparency_data else "RGB"))
+
+
+def _light_tone(pixels: NDArray) -> NDArray[np.bool_]:
+    """Which pixels of a (height, width, channels) picture have the lighter of its two tones."""
+    channels = pixels.transpose(2, 0, 1)
+    low, high = np.array([(channel.min(), channel.max()) for channel in channels], float).T
+    if (low == high).all():
+        return np.full(pixels.shape[:2], high.max() > (127 if high.max() > 1 else 0))
+    clearest = (high - low).argmax()
+    light = channels[clearest] > (low[clearest] + high[clearest]) / 2
+    for tone in (light, ~light):
+        # Edges are left out, as anti-aliasing and compression put every grey there.
+        inner = np.flatnonzero(cv2.erode(tone.astype(np.uint8), np.ones((5, 5), np.uint8)))
+        colours = pixels[np.unravel_index(inner[:: 1 + len(inner) // _SAMPLES], light.shape)].astype(float)
+        apart = np.abs(colours - np.median(colours, axis=0)).max(axis=1) if len(inner) else np.zeros(1)
+        if np.mean(apart > _OFF_TONE * (high - low).max()) > _MOST_OFF_TONE:
+            raise VeduteError(
+                "this looks like a photograph, not a mask: "
+                "give a shape in one flat tone on another, or a cut-out with a transparent background"
+            )
+    return light if pixels[light].mean() >= pixels[~light].mean() else ~light
+
+
+@dataclass(frozen=True)
+class FilledPolygon:
+    mask: NDArray[np.bool_]
+    origin: NDArray[np.float64]  # x and y of the mask's top left pixel, in the polygon's units
+    pixel: float  # the side of a pixel, in the polygon's units
+
+    def to_polygon(self, coordinates: NDArray) -> NDArray[np.float64]:
+        """Map points or cuts from the mask's pixels to the polygon's units."""
+        return (coordinates.reshape(-1, 2) * self.pixel + self.origin).reshape(coordinates.shape)
+
+
+def fill_polygon(rings: Sequence[ArrayLike]) -> FilledPolygon:
+    """Draw rings of shape (vertices, 2), in any units, 1,000 pixels across. A ring within another is a hole."""
+    try:
+        arrays = [np.asarray_chkfinite(ring, float) for ring in rings]
+    except (TypeError, ValueError, OverflowError):
+        raise UsageError("a polygon's vertices must be pairs of finite numbers") from None
+    if not arrays or any(ring.ndim != 2 or ring.shape[1] != 2 or len(ring) < 3 for ring in arrays):
+        raise UsageError("a polygon is a list of rings, each with at least three vertices x, y")
+    vertices = np.concatenate(arrays)
+    extent = np.ptp(vertices, axis=0)
+    if not 0 < extent.min() <= extent.max() < np.inf:
+        raise UsageError("the polygon has no area")
+    pixel = float(extent.max()) / _POLYGON_SIDE
+    origin = vertices.min(axis=0) - _POLYGON_MARGIN * pixel
+    canvas = np.zeros(np.rint(extent[::-1] / pixel).astype(int) + 2 * _POLYGON_MARGIN + 1, np.uint8)
+    fixed = [np.rint((ring - origin) / pixel * 2**_SUBPIXEL_BITS).astype(np.int32) for ring in arrays]
+    cv2.fillPoly(canvas, fixed, 1, shift=_SUBPIXEL_BITS)
+    return FilledPolygon(canvas > 0, origin, pixel)
