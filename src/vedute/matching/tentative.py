@@ -16,6 +16,7 @@ class Tentative(NamedTuple):
     pairs: NDArray[np.int32]  # (pairs, 2): the feature's number in each photo
     motions: NDArray[np.float32]  # (6, pairs): x and y in each photo, then growth and turn as a complex number
     confident: int
+    frames: tuple[NDArray[np.float32], NDArray[np.float32]]  # of all the features of each photo
 
 
 def tentative_pairs(first: LocalFeatures, second: LocalFeatures, nearest: Nearest, *, ratio: float) -> Tentative:
@@ -25,7 +26,9 @@ def tentative_pairs(first: LocalFeatures, second: LocalFeatures, nearest: Neares
         target[first.masked] = -1
     if second.masked is not None:
         target[second.masked[target]] = -1
-    return Tentative(*_pair_up(first.frames, second.frames, target, nearest.squared_distance, ratio))
+    frames = first.frames, second.frames
+    pairs, motions, confident = _pair_up(*frames, target, nearest.squared_distance, ratio)
+    return Tentative(pairs, motions, confident, frames)
 
 
 @step
@@ -37,7 +40,7 @@ def _spot(frames: NDArray[np.float32], feature: int) -> int:
 
 
 @step
-def _write_motion(first: NDArray[np.float32], second: NDArray[np.float32], motions: NDArray, pair: int) -> None:
+def write_motion(first: NDArray[np.float32], second: NDArray[np.float32], motions: NDArray, pair: int) -> None:
     a, b = first[0, 0] + first[1, 1], first[1, 0] - first[0, 1]
     c, d = second[0, 0] + second[1, 1], second[1, 0] - second[0, 1]
     motions[0, pair], motions[1, pair] = first[0, 2], first[1, 2]
@@ -69,5 +72,5 @@ def _pair_up(first: NDArray, second: NDArray, target: NDArray, distance: NDArray
 
     motions = np.empty((6, count), np.float32)
     for pair in range(count):
-        _write_motion(first[pairs[pair, 0]], second[pairs[pair, 1]], motions, pair)
+        write_motion(first[pairs[pair, 0]], second[pairs[pair, 1]], motions, pair)
     return pairs[:count], motions, confident

@@ -1,4 +1,4 @@
-"""The inverted file, and ASMK* scores against every photo in it."""
+"""The inverted file, and a match kernel's scores against every photo in it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,14 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vedute.retrieval.signatures import BITS, Signatures
-from vedute.simd.compiler import kernel
+from vedute.retrieval.kernels import ASMK_STAR, MatchKernel, Selectivity
+from vedute.retrieval.signatures import Signatures
+from vedute.simd.compiler import kernel, step
 from vedute.simd.lanes import count_bits
 
 SEGMENT_PHOTOS = 2**13
-_ALPHA, _TAU = 3, 0.25
-_AGREEMENT = 1 - 2 * np.arange(BITS + 1, dtype=np.float32) / BITS
-_SELECTIVITY = np.where(_AGREEMENT > _TAU, _AGREEMENT**_ALPHA, 0)  # by Hamming distance
 
 
 class Segment(NamedTuple):
@@ -21,7 +19,7 @@ class Segment(NamedTuple):
 
     starts: NDArray[np.uint32]  # (words + 1,)
     photos: NDArray[np.uint16]  # (entries,), numbered within the segment
-    codes: NDArray[np.uint64]  # (entries,)
+    codes: NDArray  # a row for each entry, as in `Signatures`
     keys: NDArray[np.int64]  # (photos,): what the caller knows each photo by
 
     def is_sound(self, words: int) -> bool:
@@ -46,30 +44,51 @@ def invert(photos: Sequence[Signatures], keys: Sequence[int], *, words: int) -> 
     return Segment(starts, *_scatter(all_words, codes, sizes, starts.copy()), np.array(keys, np.int64))
 
 
-def weigh(segments: Sequence[Segment]) -> Weights:
+def weigh(segments: Sequence[Segment], kernel: MatchKernel = ASMK_STAR) -> Weights:
     holders = sum(np.diff(segment.starts) for segment in segments)
     photos = sum(len(segment.keys) for segment in segments)
     words = (np.log((photos + 1) / np.maximum(holders, 1)) ** 2).astype(np.float32)
-    masses = [_masses(_read_only(s.starts), _read_only(s.photos), words, len(s.keys)) for s in segments]
-    return Weights(words, np.sqrt(np.maximum(np.concatenate(masses), 1e-9)))
+    return Weights(words, np.concatenate([_norms(segment, words, kernel) for segment in segments]))
+
+
+def _norms(segment: Segment, weights: NDArray[np.float32], kernel: MatchKernel) -> NDArray[np.float32]:
+    starts, photos, codes, keys = map(_read_only, segment)
+    if kernel.matches_itself_by_one:  # so the codes, most of the index, need not be read
+        masses = _masses(starts, photos, weights, len(keys))
+    else:
+        masses = _self_matches(starts, photos, codes, weights, kernel.selectivity, len(keys))
+    return np.sqrt(np.maximum(masses, 1e-9))
 
 
 class InvertedFile:
     """Segments of one vocabulary, searched as one. Photos are numbered in the order of `keys`."""
 
-    def __init__(self, segments: Sequence[Segment], weights: Weights | None = None) -> None:
-        self._segments = [Segment(*map(_read_only, segment)) for segment in segments]
-        self._weights = weights or weigh(segments)
+    def __init__(
+        self, segments: Sequence[Segment], weights: Weights | None = None, kernel: MatchKernel = ASMK_STAR
+    ) -> None:
+        self.segments = [Segment(*map(_read_only, segment)) for segment in segments]
+        self.weights = weights or weigh(segments, kernel)
         self.keys = np.concatenate([segment.keys for segment in segments])
+        self._kernel, self._selectivity = kernel, kernel.selectivity
 
     def scores(self, query: Signatures) -> NDArray[np.float32]:
         """Each photo's similarity to the query; 1 for the query itself."""
-        weights, after = self._weights.words[query.words], query.words + 1
+        weights, after = self.weights.words[query.words], query.words + 1
         sums = [
-            _score(starts[query.words], starts[after], photos, codes, query.codes, weights, _SELECTIVITY, len(keys))
-            for starts, photos, codes, keys in self._segments
+            _score(
+                starts[query.words], starts[after], photos, codes, query.codes, weights, self._selectivity, len(keys)
+            )
+            for starts, photos, codes, keys in self.segments
         ]
-        return np.concatenate(sums) / (self._weights.norms * np.sqrt(max(weights.sum(), 1e-9)))
+        return np.concatenate(sums) / (self.weights.norms * self._norm(query, weights))
+
+    def _norm(self, query: Signatures, weights: NDArray[np.float32]) -> np.float32:
+        if self._kernel.matches_itself_by_one:
+            return np.sqrt(max(weights.sum(), 1e-9))
+        firsts = np.flatnonzero(np.diff(query.words, prepend=-1))
+        starts = np.append(firsts, len(weights)).astype(np.uint32)
+        alone = Segment(starts, np.zeros(len(weights), np.uint16), query.codes, np.zeros(1, np.int64))
+        return _norms(alone, weights[firsts], self._kernel)[0]
 
 
 def _read_only(array: NDArray) -> NDArray:
@@ -80,7 +99,7 @@ def _read_only(array: NDArray) -> NDArray:
 
 @kernel
 def _scatter(words: NDArray, codes: NDArray, sizes: NDArray, free: NDArray) -> tuple[NDArray, NDArray]:
-    photos, placed = np.empty(len(words), np.uint16), np.empty(len(words), np.uint64)
+    photos, placed = np.empty(len(words), np.uint16), np.empty_like(codes)
     entry = 0
     for photo in range(len(sizes)):
         for _ in range(sizes[photo]):
@@ -100,6 +119,35 @@ def _masses(starts: NDArray, photos: NDArray, weights: NDArray, count: int) -> N
     return masses
 
 
+@step
+def _match(first: NDArray, a: int, second: NDArray, b: int, selectivity: Selectivity) -> float:
+    """The selectivity of two codes. Numba compiles only the branch that fits their shape."""
+    if first.ndim == 1:
+        return selectivity[np.uint64(count_bits(first[a] ^ second[b]))]
+    factor, alpha, tau = selectivity
+    product = 0
+    for column in range(first.shape[1]):
+        product += np.int32(first[a, column]) * np.int32(second[b, column])
+    u = product * factor
+    return np.sign(u) * abs(u) ** alpha if u > tau else 0.0
+
+
+@kernel
+def _self_matches(
+    starts: NDArray, photos: NDArray, codes: NDArray, weights: NDArray, selectivity: Selectivity, count: int
+) -> NDArray[np.float32]:
+    sums = np.zeros(count, np.float32)
+    for word in range(len(weights)):
+        first = np.int64(starts[word])  # of the photo's entries, which lie together
+        for entry in range(first, np.int64(starts[word + 1])):
+            if photos[entry] != photos[first]:
+                first = entry
+            for other in range(first, entry + 1):
+                both_ways = 1 if other == entry else 2
+                sums[photos[entry]] += both_ways * weights[word] * _match(codes, entry, codes, other, selectivity)
+    return sums
+
+
 @kernel
 def _score(
     starts: NDArray,
@@ -108,12 +156,12 @@ def _score(
     codes: NDArray,
     query: NDArray,
     weights: NDArray,
-    selectivity: NDArray,
+    selectivity: Selectivity,
     count: int,
 ) -> NDArray[np.float32]:
     sums = np.zeros(count, np.float32)
     for word in range(len(query)):
-        code, weight = query[word], weights[word]
+        weight = weights[word]
         for entry in range(np.uint64(starts[word]), np.uint64(ends[word])):
-            sums[photos[entry]] += weight * selectivity[np.uint64(count_bits(codes[entry] ^ code))]
+            sums[photos[entry]] += weight * _match(codes, entry, query, np.uint64(word), selectivity)
     return sums
