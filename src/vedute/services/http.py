@@ -53,16 +53,18 @@ def get(
     limits: Limits | None = None,
     read: Callable[[bytes], Any] = bytes,
     check_url: Callable[[str], None] = lambda url: None,
+    authorization: str | None = None,
 ) -> Any:
     """The body at an HTTP or HTTPS address, as `read` returns it. Raises `ServiceError`.
 
     `read` may raise `Busy` for a failure that a service reports with status 200, which is then retried like any other.
     `check_url` sees the address and every redirect before it is contacted, and raises to refuse it.
+    `authorization` is a header's value, which follows no redirect to another server.
     """
     limits = limits or Limits()
     if parameters:
         url += ("&" if "?" in url else "?") + urlencode(parameters)
-    transfer = _Transfer(limits, time.monotonic() + limits.seconds, check_url)
+    transfer = _Transfer(limits, time.monotonic() + limits.seconds, check_url, authorization)
     attempt = 0
     while True:
         try:
@@ -102,6 +104,7 @@ class _Transfer:
     limits: Limits
     deadline: float
     check_url: Callable[[str], None]
+    authorization: str | None
 
     def in_time(self, url: str) -> bytes:
         # A socket's timeout covers neither a name's look-up nor headers that trickle in, so the clock runs out here.
@@ -126,10 +129,16 @@ class _Transfer:
             raise ServiceError(f"cannot reach {host}: {detail}") from None
 
     def _follow(self, url: str) -> bytes:
+        server = urlsplit(url)[:2]
         for _ in range(self.limits.redirects + 1):
             host = host_of(url)
             self.check_url(url)
-            with _opener().open(_escaped(url), timeout=self._seconds_left() + 1) as reply:
+            headers = (
+                {"Authorization": self.authorization} if self.authorization and urlsplit(url)[:2] == server else {}
+            )
+            with _opener().open(
+                urllib.request.Request(_escaped(url), headers=headers), timeout=self._seconds_left() + 1
+            ) as reply:
                 if reply.status == 200:
                     return self._body(reply, host)
                 if reply.status not in _REDIRECTS or "Location" not in reply.headers:

@@ -1,0 +1,66 @@
+"""The tags that photos of one thing have in common."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Protocol
+
+from vedute.places.spelling import are_alike, folded
+
+_MOST_GROUPS = 50  # that a rarer spelling is compared with
+_SAYS_NOTHING = re.compile(
+    r"""\d* | \d+mm | (img|dsc[fn]?|pxl)\d* | iso\d+
+    | (canon|nikon|sony|olympus|pentax|leica|panasonic|lumix|fujifilm|samsung|iphone|gopro|dji|eos|nikkor|tamron)
+      (eos|powershot|coolpix|alpha|galaxy|ography|[a-z]{0,4}\d\w*)?
+    | geotagged | flickr | instagram(app)? | square(format)? | hdr | raw | bw | blackandwhite | dslr | explored?
+    | photos? | photography | pictures? | images? | camera | favou?rites? | holidays? | vacation | travel | trip
+    | weekend | friends | family | me""",
+    re.VERBOSE,
+)
+_MACHINE_TAG = re.compile(r"\w+:\w+=")
+
+
+class Labelled(Protocol):
+    @property
+    def tags(self) -> Sequence[str]: ...
+    @property
+    def title(self) -> str | None: ...
+    @property
+    def owner(self) -> str | None: ...
+
+
+@dataclass(frozen=True)
+class Tag:
+    spellings: tuple[str, ...]  # the commonest first
+    photos: int
+    owners: int  # a photo with no known owner counts as one more
+
+    @property
+    def name(self) -> str:
+        return self.spellings[0]
+
+
+def frequent_tags(photos: Sequence[Labelled]) -> list[Tag]:
+    """The tags on two photos or more, with like spellings merged. Those that most people used come first."""
+    uses: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+    for number, photo in enumerate(photos):
+        for tag in filter(_is_telling, photo.tags):
+            uses[folded(tag)].append((number, tag))
+    groups: dict[str, list[tuple[int, str]]] = {}
+    for key in sorted(uses, key=lambda key: (-len(uses[key]), key)):
+        head = next((head for head in groups if are_alike(head, key)), key)
+        if head in groups or len(groups) < _MOST_GROUPS:
+            groups.setdefault(head, []).extend(uses[key])
+    tags = []
+    for group in groups.values():
+        numbers = {number for number, _ in group}
+        spellings = tuple(spelling for spelling, _ in Counter(spelling for _, spelling in group).most_common())
+        tags.append(Tag(spellings, len(numbers), len({photos[number].owner or number for number in numbers})))
+    return sorted((tag for tag in tags if tag.photos > 1), key=lambda tag: (-tag.owners, -tag.photos, tag.name))
+
+
+@lru_cache(2**16)
+def _is_telling(tag: str) -> bool:
+    return not (_MACHINE_TAG.match(tag) or _SAYS_NOTHING.fullmatch(folded(tag)))

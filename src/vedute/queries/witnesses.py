@@ -1,0 +1,109 @@
+"""What the geotags of a photo's matches say about where it was taken. Only recorded geotags ever have a vote."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from vedute.places.consensus import SAME_PLACE, Consensus, Votes, find_consensus
+from vedute.store.summary import Columns
+from vedute.views.crowd import FULL_MATCH
+from vedute.views.graph import BoolArray, FloatArray, IntArray, MatchGraph
+
+# Even a copy of the photo can be outvoted.
+_MOST_WEIGHT = 5.0
+# A logo that matches one or two of its kind is given away by where the others of its kind are.
+_FEW_WITNESSES = 3
+
+
+class Geotags(NamedTuple):
+    """A row for each node: its own geotag, or else that of a copy."""
+
+    photo: IntArray  # whose it is
+    lat: FloatArray  # NaN where there is none
+    lon: FloatArray
+    owner: IntArray
+
+    def votes(self, poll: IntArray, nodes: IntArray, weight: FloatArray) -> Votes:
+        return Votes(poll, self.lat[nodes], self.lon[nodes], weight, self.owner[nodes])
+
+
+def geotags_of(columns: Columns) -> Geotags:
+    photo = columns.shown.copy()
+    lenders = np.flatnonzero(np.isfinite(columns.lat) & np.isnan(columns.lat[columns.shown])[columns.node])[::-1]
+    photo[columns.node[lenders]] = lenders
+    return Geotags(photo, columns.lat[photo], columns.lon[photo], columns.owner[photo])
+
+
+class Links(NamedTuple):
+    """A row for each match of each subject."""
+
+    subject: IntArray
+    node: IntArray
+    similarity: FloatArray
+
+    def where(self, kept: BoolArray) -> "Links":
+        return Links(*(column[kept] for column in self))
+
+
+def links_in(graph: MatchGraph, nodes: IntArray) -> Links:
+    """The stored matches of some nodes, which become subjects 0, 1, 2 and so on."""
+    links, counts = graph.links_of_each(nodes)
+    return Links(np.arange(len(nodes)).repeat(counts), graph.neighbours[links], graph.similarity[links])
+
+
+def joined(*parts: Links) -> Links:
+    return Links(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class Hearing:
+    """The verdicts on some subjects. Its votes are sorted by subject, and then the strongest first."""
+
+    consensus: Consensus
+    votes: Votes
+    photo: IntArray  # a row for each vote: whose geotag it is
+    is_direct: BoolArray  # a row for each vote: whether that photo matches the subject itself
+    offsets: IntArray  # (subjects + 1,): where each one's votes start
+
+    @cached_property
+    def support(self) -> IntArray:
+        """How many of each subject's own matches agree with its peak."""
+        agrees = self.is_direct & (self.consensus.distance <= SAME_PLACE)
+        return np.bincount(self.votes.poll[agrees], minlength=len(self.offsets) - 1)
+
+    @cached_property
+    def is_located(self) -> BoolArray:
+        return self.consensus.has_majority & ~self.consensus.is_widespread & (self.support > 0)
+
+    def sides(self, subject: int) -> tuple[list[int], list[int]]:
+        """The matches whose geotags agree with the peak, and those that do not."""
+        own = slice(*self.offsets[subject : subject + 2])
+        photos, metres = self.photo[own][self.is_direct[own]], self.consensus.distance[own][self.is_direct[own]]
+        return photos[metres <= SAME_PLACE].tolist(), photos[metres > SAME_PLACE].tolist()
+
+
+def hear(graph: MatchGraph, geotags: Geotags, links: Links, own_nodes: IntArray) -> Hearing:
+    """Poll each subject's geotagged matches. `own_nodes`, shape (subjects,), is its node, or -1 for an outsider."""
+    subjects = len(own_nodes)
+    direct = links.where(np.isfinite(geotags.lat[links.node]))
+    hearsay = _matches_of_matches(
+        graph, direct.where(np.bincount(direct.subject, minlength=subjects)[direct.subject] < _FEW_WITNESSES)
+    )
+    hearsay = hearsay.where(np.isfinite(geotags.lat[hearsay.node]) & (hearsay.node != own_nodes[hearsay.subject]))
+    heard = joined(direct, hearsay)
+    kept = np.unique(heard.subject * graph.size + heard.node, return_index=True)[1]
+    kept = kept[np.lexsort((-heard.similarity[kept], heard.subject[kept]))]
+    subject, node, similarity = (column[kept] for column in heard)
+    votes = geotags.votes(subject, node, np.minimum(similarity.astype(float) / FULL_MATCH, _MOST_WEIGHT))
+    offsets = np.searchsorted(subject, np.arange(subjects + 1))
+    return Hearing(find_consensus(votes, subjects), votes, geotags.photo[node], kept < len(direct.node), offsets)
+
+
+def _matches_of_matches(graph: MatchGraph, links: Links) -> Links:
+    """Together they weigh no more than the match that leads to them."""
+    onward = links_in(graph, links.node)
+    first = onward.subject
+    similarity = np.minimum(links.similarity[first], onward.similarity) / graph.degrees[links.node][first]
+    return Links(links.subject[first], onward.node, similarity)
