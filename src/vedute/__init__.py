@@ -8,11 +8,18 @@ if TYPE_CHECKING:
     from vedute.errors import UsageError, VeduteError
     from vedute.pipeline.progress import Progress
     from vedute.settings import Settings
+    from vedute.views.matrices import rank
 
-__all__ = ["Collection", "Progress", "Settings", "UsageError", "VeduteError", "match", "mine", "open"]
+__all__ = ["Collection", "Progress", "Settings", "UsageError", "VeduteError", "match", "mine", "open", "rank"]
 
 # Imported on first use, so that the command starts without NumPy.
-_HOMES = {"Progress": "pipeline.progress", "Settings": "settings", "UsageError": "errors", "VeduteError": "errors"}
+_HOMES = {
+    "rank": "views.matrices",
+    "Progress": "pipeline.progress",
+    "Settings": "settings",
+    "UsageError": "errors",
+    "VeduteError": "errors",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -143,7 +143,7 @@ class Collection:
         """Point a source at its new place."""
         from vedute import mining
 
-        mining.relocate(self.path, _path(old), _path(new), progress=_progress(progress))
+        mining.relocate(self.path, os.fspath(old), os.fspath(new), progress=_progress(progress))
 
     def check(self, *, progress: bool | Progress = False) -> "Checked":
         """Verify every shard, and rebuild the damaged ones from the originals."""
@@ -190,16 +190,17 @@ def mine(
     simulated: bool = False,
     preset: str | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: bool | Progress = False,
     **settings: Any,
 ) -> Collection:
-    """Mine folders or files of photos into a collection, or bring one up to date. Only new work is done.
+    """Mine folders, files, archives, lists or addresses of photos into a collection, or bring one up to date. Only new work is done.
 
     With no `sources`, all that the collection knows are looked at again. `metadata` names tables and GPX tracks,
     which `date_order` and `utc_offset` help to read. `exclude` holds patterns of files to leave out, and `mask` the
     parts of every photo to ignore. `pairs` lists the pairs to verify, in place of predicted ones unless a
     `predictor` is named too. `readmit` lets forgotten photos back in, and `simulated` makes the report say so.
-    `settings` are the fields of `Settings`; those not given stay as they were.
+    Work runs on `workers` threads, or on the Dask cluster at `scheduler`. `settings` are the fields of `Settings`; those not given stay as they were.
     """
     from vedute import mining
     from vedute.pipeline.given_pairs import read_pairs
@@ -207,9 +208,9 @@ def mine(
     if pairs is not None and preset is None and "predictor" not in settings:
         settings = {"predictor": "none", "rounds": 0} | settings
     request = mining.Request(
-        sources=_paths(sources),
+        sources=_texts(sources),
         exclude=[exclude] if isinstance(exclude, str) else exclude,
-        metadata=_paths(metadata),
+        metadata=[_path(path) for path in _texts(metadata)],
         date_order=date_order,
         utc_offset=utc_offset,
         pairs=[] if pairs is None else read_pairs(pairs),
@@ -218,7 +219,7 @@ def mine(
         preset=preset,
         options=_with_mask(settings, mask),
     )
-    mining.mine(_path(collection), request, workers=workers, progress=_progress(progress))
+    mining.mine(_path(collection), request, workers=workers, scheduler=scheduler, progress=_progress(progress))
     return Collection(collection)
 
 
@@ -251,8 +252,9 @@ def _path(path: PathInput) -> Path:
     return Path(path).expanduser()
 
 
-def _paths(paths: PathInput | Iterable[PathInput]) -> list[Path]:
-    return [_path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+def _texts(paths: PathInput | Iterable[PathInput]) -> list[str]:
+    """Paths stay text, since a `Path` would fold the two slashes of an address into one."""
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 def _progress(progress: bool | Progress) -> Progress:

@@ -3,6 +3,8 @@
 import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence, Set
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -17,6 +19,7 @@ from vedute.pipeline.repairing import write_off_damage
 from vedute.pipeline.run import Run, threads
 from vedute.queries.snapshot import Snapshots
 from vedute.settings import Settings, within
+from vedute.sources.locations import as_given, location_of
 from vedute.store import erasing
 from vedute.store import files as catalogue
 from vedute.store.folder import Store, check_usable, is_collection, open_for_writing
@@ -29,7 +32,7 @@ if TYPE_CHECKING:
 class Request:
     """What one call of `mine` asks for; `vedute.mine` describes each part."""
 
-    sources: Sequence[Path]
+    sources: Sequence[str]
     exclude: Sequence[str] | None
     metadata: Sequence[Path]
     date_order: "DateOrder | None"
@@ -54,7 +57,7 @@ class Checked:
     damaged: tuple[str, ...]  # these have been rebuilt
 
 
-def mine(folder: Path, request: Request, *, workers: int | None, progress: Progress) -> None:
+def mine(folder: Path, request: Request, *, workers: int | None, scheduler: str | None, progress: Progress) -> None:
     # Whatever can be refused is refused first, so that a mistake leaves nothing behind and wastes no hours.
     check_usable(folder)
     if workers is not None:
@@ -66,7 +69,7 @@ def mine(folder: Path, request: Request, *, workers: int | None, progress: Progr
         request.settings(Settings())
         surveys = sources.survey(None, request.sources, request.exclude, progress)
 
-    with open_for_writing(folder) as store:
+    with _executor(workers, scheduler) as pool, open_for_writing(folder) as store:
         settings = request.settings(store.settings)
         if surveys is None or catalogue.sources(store):
             surveys = sources.survey(store, request.sources, request.exclude, progress)
@@ -78,14 +81,16 @@ def mine(folder: Path, request: Request, *, workers: int | None, progress: Progr
                 erasing.readmit(store)
             if request.simulated:
                 store.catalogue.put("is_simulated", True)
-        with _running(store, workers, progress) as run:
-            _finish(run, {survey.source.source for survey in surveys}, request.pairs)
+        addresses = {path: address for survey in surveys for path, address in survey.listing.addresses.items()}
+        run = Run(store, settings, *pool, progress, addresses)
+        _finish(run, {survey.source.source for survey in surveys}, request.pairs)
         if kept_out := sum(map(catalogue.forgotten(store).__contains__, (f.content for f in catalogue.files(store)))):
             progress.note(f"{kept_out:,} forgotten photos were left out; --readmit brings them back.")
 
 
 def check(folder: Path, *, progress: Progress) -> Checked:
-    with open_for_writing(folder) as store, _running(store, None, progress) as run:
+    with _updating(folder, progress) as run:
+        store = run.store
         count, damaged = write_off_damage(run)
         _finish(run, {source.source for source in catalogue.sources(store)})
     return Checked(count, tuple(damaged))
@@ -95,10 +100,12 @@ def forget(folder: Path, names: Sequence[Any], *, deleted: bool, progress: Progr
     """Returns the number of photos erased."""
     if not names and not deleted:
         raise UsageError("name the photos, folders or sources to forget, or ask for the deleted ones")
-    with open_for_writing(folder) as store, _running(store, None, progress) as run:
-        known = {Path(source.location): source for source in catalogue.sources(store)}
-        dropped = [known[place] for name in names if (place := _place(name)) in known]
-        contents = _contents_named(store, [name for name in names if _place(name) not in known])
+    with _updating(folder, progress) as run:
+        store = run.store
+        known = catalogue.sources(store)
+        named = [(name, sources.source_named(known, _written(name))) for name in names]
+        dropped = [source for _, source in named if source]
+        contents = _contents_named(store, [name for name, source in named if not source])
         files = catalogue.files(store)
         # A source that is forgotten may be mined again, and leaves alone what other sources hold too.
         loose = (
@@ -114,8 +121,11 @@ def forget(folder: Path, names: Sequence[Any], *, deleted: bool, progress: Progr
     return len(contents | loose)
 
 
-def _place(name: Any) -> Path | None:
-    return Path(catalogue.location_of(Path(name))) if isinstance(name, str | os.PathLike) and name else None
+def _written(name: Any) -> str:
+    written = str(getattr(name, "path", name))
+    if not written:
+        raise UsageError("an empty name was given among the photos to forget")
+    return written
 
 
 def _contents_named(store: Store, names: Sequence[Any]) -> set[int]:
@@ -124,7 +134,7 @@ def _contents_named(store: Store, names: Sequence[Any]) -> set[int]:
         photos, columns = snapshot.photos(), snapshot.columns
         nodes = set()
         for name in names:
-            starts = f"{str(name).rstrip('/')}/", f"{_place(name)}{os.sep}"
+            starts = f"{str(name).rstrip('/')}/", as_given(location_of(_written(name))) + os.sep
             below = [
                 n
                 for n, photo in enumerate(photos)
@@ -138,16 +148,26 @@ def _contents_named(store: Store, names: Sequence[Any]) -> set[int]:
         }
 
 
-def relocate(folder: Path, old: Path, new: Path, *, progress: Progress) -> None:
-    with open_for_writing(folder) as store, _running(store, None, progress) as run:
-        sources.relocate(store, old, new)
+def relocate(folder: Path, old: str, new: str, *, progress: Progress) -> None:
+    with _updating(folder, progress) as run:
+        sources.relocate(run.store, old, new)
         _finish(run)
 
 
+def _executor(workers: int | None, scheduler: str | None) -> AbstractContextManager[tuple[Executor, int]]:
+    if scheduler is None:
+        return threads(workers)
+    if workers is not None:
+        raise UsageError("a cluster's workers are set where it is started; leave out either workers or scheduler")
+    from vedute.pipeline.cluster import cluster
+
+    return cluster(scheduler)
+
+
 @contextlib.contextmanager
-def _running(store: Store, workers: int | None, progress: Progress) -> Iterator[Run]:
-    with threads(workers) as (executor, count):
-        yield Run(store, store.settings, executor, count, progress)
+def _updating(folder: Path, progress: Progress) -> Iterator[Run]:
+    with threads(None) as pool, open_for_writing(folder) as store:
+        yield Run(store, store.settings, *pool, progress)
 
 
 def _finish(run: Run, surveyed: Set[int] = frozenset(), pairs: Sequence[tuple[str, str]] = ()) -> None:

@@ -248,7 +248,7 @@ def test_borrowers_never_hold_more_than_the_budget_and_an_oversized_one_runs_alo
 
 def test_a_probe_passes_a_file_that_is_refused_in_good_order(tmp_path):
     (tmp_path / "broken.jpg").write_bytes(b"\xff\xd8\xff")
-    assert probe(tmp_path / "broken.jpg", max_side=64) is None
+    assert probe((tmp_path / "broken.jpg").read_bytes(), max_side=64) is None
 
 
 @pytest.mark.parametrize(
@@ -259,4 +259,4 @@ def test_a_probe_reports_a_decoder_that_dies_or_hangs(decoder, limit, reason, tm
     (tmp_path / "pillow_heif.py").write_text(decoder)
     (tmp_path / "photo.heic").write_bytes(saved(quartered(), "HEIF"))
     monkeypatch.syspath_prepend(tmp_path)
-    assert reason in probe(tmp_path / "photo.heic", max_side=64, time_limit_s=limit)
+    assert reason in probe((tmp_path / "photo.heic").read_bytes(), max_side=64, time_limit_s=limit)

@@ -74,7 +74,6 @@ def test_links_are_followed_once_and_never_out_through_a_parent(tmp_path):
     os.mkfifo(source / "pipe.jpg")
     listing = listed(source)
     assert [found.relative for found in listing.files] == ["l.jpg", "more/b.jpg", "real/a.jpg"]
-    assert listing.files[0].identity == listing.files[2].identity != listing.files[1].identity
     assert [name for name, _ in listing.unreadable] == ["gone.jpg", "self.jpg"]
 
 

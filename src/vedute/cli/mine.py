@@ -42,7 +42,10 @@ def mine(
         Path, typer.Option("--output", "-o", metavar="COLLECTION", help="The collection to make or update.")
     ],
     sources: Annotated[
-        list[Path] | None, typer.Argument(metavar="[SOURCE]...", help="Folders or files; with none, all known ones.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[SOURCE]...", help="Folders, files, archives, lists or URLs; with none, all known ones."
+        ),
     ] = None,
     metadata: Annotated[list[Path] | None, typer.Option(help="A CSV, TSV or JSON table, or a GPX track.")] = None,
     date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="How a table means 01/02/2024.")] = None,
@@ -55,6 +58,7 @@ def mine(
     readmit: Annotated[bool, typer.Option("--readmit", help="Let forgotten photos back in.")] = False,
     preset: Preset = None,
     workers: Annotated[int | None, typer.Option(help="Threads to use; all cores by default.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     json: Json = False,
     *,
     matching: dict[str, Any],
@@ -73,6 +77,7 @@ def mine(
         readmit=readmit,
         preset=preset,
         workers=workers,
+        scheduler=scheduler,
         progress=True,
         **matching,
         **graph,

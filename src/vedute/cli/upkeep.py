@@ -46,13 +46,13 @@ def forget(
 
 def relocate(
     collection: CollectionPath,
-    old: Annotated[Path, typer.Argument(help="Where the source was.")],
-    new: Annotated[Path, typer.Argument(help="Where it is now.")],
+    old: Annotated[str, typer.Argument(help="Where the source was.")],
+    new: Annotated[str, typer.Argument(help="Where it is now.")],
     json: Json = False,
 ) -> None:
     """Point a source at its new place."""
     vedute.open(collection).relocate(old, new, progress=True)
-    print_json({"old": str(old), "new": str(new.resolve())}) if json else say(f"{old} is now {new}.")
+    print_json({"relocated": True}) if json else say("The source now points at its new place.")
 
 
 def check(collection: CollectionPath, json: Json = False) -> None:

@@ -59,7 +59,7 @@ def decode(photo: bytes | str | os.PathLike | Image.Image | np.ndarray, *, max_s
             photo = _image_of_array(photo)
         if isinstance(photo, Image.Image):
             return _decode_image(photo, max_side)
-        return _decode_file(photo if isinstance(photo, bytes) else read_file(Path(photo)), max_side)
+        return _decode_file(photo if isinstance(photo, bytes) else read_file(photo), max_side)
     except UnreadablePhoto:
         raise
     except MemoryError:
@@ -71,14 +71,15 @@ def decode(photo: bytes | str | os.PathLike | Image.Image | np.ndarray, *, max_s
         raise UnreadablePhoto(f"damaged or of an unsupported kind ({detail})") from error
 
 
-def read_file(path: Path) -> bytes:
+def read_file(path: str | os.PathLike, *, most: int = MAX_FILE_BYTES) -> bytes:
     """A photo's bytes. Raises `UnreadablePhoto` for a file that is missing, too large, or a pipe or device."""
     try:
+        path = Path(path)
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise UnreadablePhoto("it is a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file")
-        if status.st_size > MAX_FILE_BYTES:
-            raise UnreadablePhoto(f"the file is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB")
+        if status.st_size > most:
+            raise UnreadablePhoto(f"the file is larger than the limit of {most // 2**20:,} MiB")
         return path.read_bytes()
     except OSError as error:
         raise UnreadablePhoto(error.strerror or str(error)) from error

@@ -6,8 +6,7 @@ import unicodedata
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from hashlib import blake2b
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from vedute.errors import VeduteError
@@ -23,7 +22,6 @@ class Found:
     relative: str  # below the source, with forward slashes, spelled as the system spells it
     size: int
     modified_ns: int
-    identity: tuple[int, int]  # device and inode, equal for one file reached twice
     sidecars: tuple[str, ...]  # absolute paths
     sidecar_stamp: str  # changes when any sidecar does
 
@@ -32,6 +30,7 @@ class Found:
 class Listing:
     files: list[Found]
     unreadable: list[tuple[str, str]]  # relative path and reason; the source itself is "."
+    addresses: dict[str, str] = field(default_factory=dict)  # by path, with the secrets that paths leave out
 
 
 def find_photos(source: Path, *, exclude: Sequence[str] = (), pass_over: Callable[[Path], bool]) -> Listing:
@@ -117,7 +116,7 @@ class _Walk:
         if self._is_excluded(relative):
             return
         try:
-            status = os.stat(entry.path)  # noqa: PTH116 (on Windows, the entry's own stat has no inode)
+            status = os.stat(entry.path)  # noqa: PTH116 (a Path per file is slow)
         except OSError as error:
             if suffix not in PASSED_OVER_SUFFIXES:
                 reason = "the link leads nowhere" if entry.is_symlink() else str(error.strerror)
@@ -151,10 +150,8 @@ def _starts_like_a_picture(path: str) -> bool:
 
 
 def _found(relative: str, path: str, status: os.stat_result, sidecars: tuple[str, ...]) -> Found:
-    # Some network disks give every file inode 0, which must not make them all one file.
-    inode = status.st_ino or int.from_bytes(blake2b(os.fsencode(os.path.realpath(path)), digest_size=7).digest())
     stamp = ";".join(map(_stamp, sidecars))
-    return Found(relative, status.st_size, status.st_mtime_ns, (status.st_dev, inode), sidecars, stamp)
+    return Found(relative, status.st_size, status.st_mtime_ns, sidecars, stamp)
 
 
 def _stamp(sidecar: str) -> str:

@@ -1,4 +1,4 @@
-"""The record that Google Takeout or a Flickr export writes for each photo."""
+"""The record that Google Takeout, a Flickr export or a WebDataset writes for each photo."""
 
 import json
 import re
@@ -6,11 +6,12 @@ from typing import Any
 
 from vedute.photos.coordinates import positioned
 from vedute.photos.metadata import Metadata, clean_tags, clean_text, merged
+from vedute.photos.tables import record_metadata
 from vedute.photos.times import at_unix_time, first_valid_time
 
 
 def json_sidecar_metadata(data: bytes) -> Metadata:
-    """Raises ValueError if the data is not JSON. JSON of any other kind, such as annotations, says nothing."""
+    """Raises ValueError if the data is not JSON. Any other object, as in a WebDataset, is read like a table's row."""
     try:
         record = json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -19,7 +20,9 @@ def json_sidecar_metadata(data: bytes) -> Metadata:
         return Metadata()
     if "photoTakenTime" in record or "geoData" in record:
         return _takeout(record)
-    return _flickr(record) if "date_taken" in record or "photopage" in record else Metadata()
+    if "photopage" in record or ("date_taken" in record and "geo" in record):
+        return _flickr(record)
+    return record_metadata(record)
 
 
 def _takeout(record: dict[str, Any]) -> Metadata:

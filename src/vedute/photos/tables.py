@@ -7,7 +7,7 @@ from vedute.errors import VeduteError
 from vedute.photos.coordinates import Axis, parse_degrees, positioned
 from vedute.photos.metadata import Metadata, camera_name, clean_tags, clean_text, merged
 from vedute.photos.times import DateOrder, evident_date_order, parse_time
-from vedute.photos.user_tables import Row, read_table
+from vedute.photos.user_tables import Row, json_row, read_table
 
 _HEADINGS = {
     "photo": "photo file filename path image sourcefile filepath imagepath photopath imagename photoname imagefile "
@@ -24,7 +24,7 @@ _HEADINGS = {
     "offset": "offsettimeoriginal utcoffset",
     "owner": "owner photographer author artist creator byline ownername user username ownerid userid",
     "title": "title objectname headline caption description",
-    "tags": "tags keywords tag keyword labels",
+    "tags": "tags keywords tag keyword usertags labels",
     "subject": "subject",  # exiftool gives IPTC's and XMP's tags a column each, and a photo may fill either
     "make": "make cameramake",
     "model": "camera cameramodel model cameramodelname",
@@ -53,6 +53,15 @@ def read_metadata_table(path: str | os.PathLike, *, date_order: DateOrder | None
     return [
         (row.cells.get("photo", ""), merged(_description(row), _position(row), _time(row, date_order))) for row in rows
     ]
+
+
+def record_metadata(record: dict[str, object]) -> Metadata:
+    """The values of one JSON object whose keys are a table's headings. Raises ValueError for one that is unclear."""
+    try:
+        row = json_row("its record", record, _COLUMNS)
+        return merged(_description(row), _position(row), _time(row, None))
+    except VeduteError as error:
+        raise ValueError(str(error)) from None
 
 
 def _date_order_of(rows: list[Row]) -> DateOrder | None:

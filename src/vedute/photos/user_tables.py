@@ -142,15 +142,24 @@ def _json_rows(path: Path, text: str, columns: Columns, required: Sequence[str])
         where = f"{path}, record {number}"
         if not isinstance(record, dict):
             raise VeduteError(f'{where}: expected an object such as {{"{columns[required[0]][0]}": ...}}')
-        # {"location": {"lat": ...}} counts as {"lat": ...}.
-        nested = {key: item for value in record.values() if isinstance(value, dict) for key, item in value.items()}
-        flat = nested | {key: value for key, value in record.items() if not isinstance(value, dict)}
+        flat = _flattened(record)
         keys = tuple(flat)
         if keys not in places_by_keys:
             places_by_keys[keys] = _locate(keys, columns)
         yield _row(where, [_as_cell(value) for value in flat.values()], places_by_keys[keys])
     if not any(all(column in places for column in required) for places in places_by_keys.values()):
         raise _no_header(path, columns, required)
+
+
+def json_row(where: str, record: dict[str, object], columns: Columns) -> Row:
+    flat = _flattened(record)
+    return _row(where, [_as_cell(value) for value in flat.values()], _locate(tuple(flat), columns))
+
+
+def _flattened(record: dict[str, object]) -> dict[str, object]:
+    """{"location": {"lat": ...}} counts as {"lat": ...}."""
+    nested = {key: item for value in record.values() if isinstance(value, dict) for key, item in value.items()}
+    return nested | {key: value for key, value in record.items() if not isinstance(value, dict)}
 
 
 def _json_records(path: Path, text: str, key_heading: str) -> list[object]:

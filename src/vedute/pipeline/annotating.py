@@ -79,8 +79,12 @@ def read_sidecar_metadata(run: Run) -> None:
 
 def _read_sidecars(files: Sequence[tuple[File, str]]) -> list[tuple[File, str, list[tuple[str, str]]]]:
     from vedute.photos.sidecars import read_sidecars
+    from vedute.sources.originals import read_original
 
-    read = ((file, *read_sidecars(json.loads(file.sidecars), load_metadata(embedded))) for file, embedded in files)
+    read = (
+        (file, *read_sidecars(json.loads(file.sidecars), load_metadata(embedded), read=read_original))
+        for file, embedded in files
+    )
     return [(file, dump_metadata(metadata), warnings) for file, metadata, warnings in read]
 
 

@@ -2,12 +2,12 @@
 
 import pkgutil
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from vedute.errors import VeduteError
 from vedute.methods import Methods, choose
 from vedute.settings import Settings
+from vedute.sources.locations import local_file_of
 from vedute.store import files as catalogue
 from vedute.store import pairs
 from vedute.store.channels import drop_channel
@@ -62,7 +62,8 @@ def adopt(store: Store, settings: Settings) -> None:
 
 
 def _require_originals(store: Store) -> None:
-    missing = [f.path for f in catalogue.files(store) if f.content and not f.problem and not Path(f.path).exists()]
+    holders = {local_file_of(f.path): f.path for f in catalogue.files(store) if f.content and not f.problem}
+    missing = [path for holder, path in holders.items() if holder and not holder.exists()]
     if missing:
         raise VeduteError(
             f"these settings need every photo to be described again, and {len(missing):,} are out of reach, such as "

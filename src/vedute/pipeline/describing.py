@@ -1,15 +1,18 @@
 """The tasks that open photos: they hash files, and measure every channel in one decoding."""
 
 import hashlib
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 from vedute.errors import MissingExtra, UnreadablePhoto
-from vedute.photos.decoding import decode, read_file
+from vedute.photos.decoding import decode
 from vedute.photos.embedded import read_embedded
 from vedute.pipeline.channels import Channel
 from vedute.pipeline.suspects import leaving_notes
+from vedute.sources.locations import is_url
+from vedute.sources.originals import read_original
 from vedute.store.channels import Batch, write_batch
 from vedute.store.files import Content, File, dump_metadata
 from vedute.store.shards import Arrays, Shards
@@ -27,28 +30,42 @@ class Described(NamedTuple):
     batches: list[Batch]
 
 
-def identify(files: Sequence[File]) -> list[Outcome]:
-    return [_read(file)[0] for file in files]
+Job = tuple[File, str]  # a file, and the path or full address to read it from
+
+_DOWNLOADS_AT_ONCE = 4
 
 
-def _read(file: File) -> tuple[Outcome, bytes]:
+def identify(jobs: Sequence[Job]) -> list[Outcome]:
+    return [outcome for outcome, _ in _read_all(jobs)]
+
+
+def _read_all(jobs: Sequence[Job]) -> Iterator[tuple[Outcome, bytes]]:
+    if not any(is_url(path) for _, path in jobs):
+        yield from map(_read, jobs)
+        return
+    with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
+        for start in range(0, len(jobs), 4 * _DOWNLOADS_AT_ONCE):  # in steps, to bound the bytes held
+            yield from pool.map(_read, jobs[start : start + 4 * _DOWNLOADS_AT_ONCE])
+
+
+def _read(job: Job) -> tuple[Outcome, bytes]:
+    file, path = job
     try:
-        data = read_file(Path(file.path))
+        data = read_original(path)
     except UnreadablePhoto as error:
         return Outcome(file, None, str(error)), b""
     return Outcome(file, int.from_bytes(hashlib.sha256(data).digest()[:8]) >> 1), data
 
 
 def describe(
-    files: Sequence[File], channels: Sequence[Channel], max_side: int, shards: Shards, notes: Path, forgotten: Set[int]
+    jobs: Sequence[Job], channels: Sequence[Channel], max_side: int, shards: Shards, notes: Path, forgotten: Set[int]
 ) -> Described:
     described = Described([], [], [])
     rows: dict[str, dict[int, Arrays]] = {channel.name: {} for channel in channels}
     with leaving_notes(notes) as opening:
-        for file in files:
-            outcome, data = _read(file)
+        for outcome, data in _read_all(jobs):
             if outcome.content is not None and outcome.content not in forgotten:
-                opening(file.file)
+                opening(outcome.file.file)
                 try:
                     picture, embedded = decode(data, max_side=max_side), dump_metadata(read_embedded(data))
                 except (UnreadablePhoto, MissingExtra) as error:

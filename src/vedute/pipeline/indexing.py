@@ -44,19 +44,21 @@ def update_index(run: Run, originals: Sequence[int]) -> None:
 
 def _train(run: Run, features: FeatureReader, originals: Sequence[int]) -> str:
     sampled = originals[:: math.ceil(len(originals) / _MOST_SAMPLED_PHOTOS)]  # the order of hashes is a random one
-    tasks = [Task(1, (sampled, features.only(sampled), len(originals), run.store.shards))]
+    tasks = [Task(1, (sampled, features.only(sampled), len(originals), run.settings.clusterer, run.store.shards))]
     [name] = run.perform("Training the vocabulary", 1, _train_vocabulary, tasks)
     return name
 
 
-def _train_vocabulary(sampled: Sequence[int], features: FeatureReader, photos: int, shards: Shards) -> str:
+def _train_vocabulary(
+    sampled: Sequence[int], features: FeatureReader, photos: int, clusterer: str, shards: Shards
+) -> str:
     available = sum(len(features[content]) for content in sampled)
     centres = centres_for(available * photos // len(sampled))
     stride = max(1, available // samples_for(centres))
     descriptors = np.concatenate([features[c].descriptors[n % stride :: stride].copy() for n, c in enumerate(sampled)])
     if not len(descriptors):  # every photo is blank
         descriptors = np.zeros((1, descriptors.shape[1]), np.uint8)
-    return shards.write("vocabulary", {"centres": ProductVocabulary.train(descriptors, centres).centres})
+    return shards.write("vocabulary", {"centres": ProductVocabulary.train(descriptors, centres, clusterer).centres})
 
 
 def _build_segment(contents: Sequence[int], features: FeatureReader, index: Index, shards: Shards) -> str:

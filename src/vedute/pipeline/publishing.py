@@ -103,7 +103,7 @@ def skipped_files(store: Store) -> list[tuple[str, str]]:
     """The path and the reason of each file or folder that could not be read."""
     unreadable = store.catalogue.get("unreadable", {})
     skipped = {
-        source.path_of(relative): reason
+        source.given if relative == "." else source.path_of(relative): reason
         for source in catalogue.sources(store)
         for relative, reason in unreadable.get(str(source.source), [])
     }

@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Set
 
 from vedute.pipeline.channels import Channel
-from vedute.pipeline.describing import describe, identify
+from vedute.pipeline.describing import Job, describe, identify
 from vedute.pipeline.run import Run, Task
+from vedute.sources.locations import is_url
 from vedute.store import files as catalogue
 from vedute.store import pairs
 from vedute.store.channels import held_contents, record_batch
@@ -38,12 +39,16 @@ def _identify_possible_repeats(run: Run, unread: list[File]) -> None:
     if not unread:
         return
     sizes = Counter(item.size for items in (unread, catalogue.contents(run.store).values()) for item in items)
-    repeats = [file for file in unread if sizes[file.size] > 1]
-    tasks = (Task(len(batch), (batch,)) for batch in run.batches(repeats, 256))
+    repeats = [file for file in unread if sizes[file.size] > 1 and not is_url(file.path)]
+    tasks = (Task(len(batch), (_jobs(run, batch),)) for batch in run.batches(repeats, 256))
     for outcomes in run.perform("Recognising files", len(repeats), identify, tasks):
         with run.store.catalogue.writing():
             for outcome in outcomes:
                 catalogue.put_outcome(run.store, *outcome)
+
+
+def _jobs(run: Run, files: Iterable[File]) -> list[Job]:
+    return [(file, run.addresses.get(file.path, file.path)) for file in files]
 
 
 def _missing(run: Run, channels: list[Channel], files: Iterable[File]) -> dict[tuple[Channel, ...], list[File]]:
@@ -68,7 +73,7 @@ def _describe(run: Run, work: dict[tuple[Channel, ...], list[File]]) -> None:
     for file in catalogue.files(store):
         twins[file.content].append(file)
     tasks = (
-        Task(len(batch), (batch, lacking, run.settings.max_side, store.shards, store.notes, forgotten))
+        Task(len(batch), (_jobs(run, batch), lacking, run.settings.max_side, store.shards, store.notes, forgotten))
         for lacking, group in work.items()
         for batch in run.batches(group, _PHOTOS_A_SHARD)
     )

@@ -1,9 +1,10 @@
 """Which files are the collection's photos, and what each is called."""
 
 import posixpath
-from pathlib import Path
+from pathlib import PurePath
 
 from vedute.photos.finding import display_name
+from vedute.sources.locations import name_of
 from vedute.store import files as catalogue
 from vedute.store.channels import THUMBNAILS, held_contents
 from vedute.store.files import File
@@ -24,9 +25,10 @@ def roster(store: Store) -> dict[str, File]:
 
 
 def _free_name(file: File, taken: dict[str, File]) -> str:
-    name = display_name(file.relative)
+    name = display_name(name_of(file.source.location, file.relative))
     if name in taken and taken[name].source != file.source:
-        folder = Path(file.path).parents[file.relative.count("/")]
+        source = PurePath(file.source.given)
+        folder = source.parent if file.source.location == file.path else source
         name = posixpath.join(display_name(folder.name), name)
     stem, suffix = posixpath.splitext(name)
     number = 1

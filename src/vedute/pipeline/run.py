@@ -4,9 +4,9 @@ import contextlib
 import itertools
 import math
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from vedute.pipeline.progress import Progress
@@ -32,6 +32,7 @@ class Run:
     executor: Executor
     workers: int
     progress: Progress
+    addresses: Mapping[str, str] = field(default_factory=dict)  # of web photos, with secrets that are never stored
 
     def batches(self, items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
         """Even batches of at most `most` items, and enough of them to keep every worker busy."""

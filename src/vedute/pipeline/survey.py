@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vedute.errors import VeduteError
-from vedute.photos.finding import Listing, find_photos
+from vedute.errors import UsageError, VeduteError
+from vedute.photos.finding import Listing
 from vedute.pipeline.progress import Progress
+from vedute.sources.listing import list_source
+from vedute.sources.locations import as_given, is_url, location_of
 from vedute.store import files as catalogue
 from vedute.store.files import File, Source
 from vedute.store.folder import Store, is_collection
-
-_UNPLUGGED = Listing([], [])
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Survey:
 
 
 def survey(
-    store: Store | None, paths: Sequence[Path], exclude: Sequence[str] | None, progress: Progress
+    store: Store | None, given: Sequence[str], exclude: Sequence[str] | None, progress: Progress
 ) -> list[Survey]:
     """List the given sources, or with none given, all that the collection knows. Nothing is written.
 
@@ -30,39 +30,46 @@ def survey(
     """
     known = catalogue.sources(store) if store else []
     surveys: dict[int, Survey] = {}
-    for path in paths or [Path(source.location) for source in known]:
-        if is_collection(path):
-            raise VeduteError(f"{path} is a collection, not a source of photos; name it after -o to update it")
-        location = catalogue.location_of(path)
-        source = next((source for source in known if Path(source.location) == Path(location)), None)
+    for written in given or [source.given for source in known]:
+        if not is_url(written) and is_collection(Path(written)):
+            raise VeduteError(f"{written} is a collection, not a source of photos; name it after -o to update it")
+        location, source = location_of(written), source_named(known, written)
         if source and source.source in surveys:
             continue
         patterns = tuple(exclude) if exclude is not None else source.exclude if source else ()
-        is_unplugged = source is not None and not path.exists()
-        listing = _UNPLUGGED if is_unplugged else find_photos(Path(location), exclude=patterns, pass_over=is_collection)
-        if source and not listing.files and not (patterns and _holds_photos(source)):
-            progress.note(f"{path} is missing or holds no photos. What was mined from it is kept.")
+        try:
+            listing = list_source(written, location, exclude=patterns, pass_over=is_collection)
+        except VeduteError as error:
+            if not source:
+                raise
+            progress.note(f"{error}. What was mined from it is kept.")
             continue
-        if source is None:
-            if not listing.files:
-                problem = f"no photos were found in {path}" + "".join(f" ({why})" for _, why in listing.unreadable[:1])
-                if len(paths) == 1:
-                    raise VeduteError(problem)
-                progress.note(problem)
-                continue
-            source = _moved_here(store, known, location, listing, progress) if store else None
-            source = source or Source(max((s.source for s in known), default=0) + 1, location, patterns)
-        source = replace(source, location=location, exclude=patterns)
+        if not listing.files and not (source and patterns and _holds_photos(source)):
+            problem = f"no photos were found in {as_given(location)}"
+            problem += "".join(f" ({why})" for _, why in listing.unreadable[:1])
+            if not source and len(given) == 1:
+                raise VeduteError(problem)
+            progress.note(f"{problem}. What was mined from it is kept." if source else problem)
+            continue
+        if store and not source:
+            source = _moved_here(store, known, location, listing, progress)
+        source = Source(source.source if source else max((s.source for s in known), default=0) + 1, location, patterns)
         known = [*(other for other in known if other.source != source.source), source]
         surveys[source.source] = Survey(source, listing)
     if not known:
-        raise VeduteError("no photos were found" if paths else "name at least one folder of photos")
+        raise VeduteError("no photos were found") if given else UsageError("name at least one folder of photos")
     return list(surveys.values())
 
 
+def source_named(known: Sequence[Source], written: str) -> Source | None:
+    return next((source for source in known if source.given == as_given(location_of(written))), None)
+
+
 def _holds_photos(source: Source) -> bool:
-    path = Path(source.location)
-    return path.exists() and bool(find_photos(path, pass_over=is_collection).files)
+    try:
+        return bool(list_source(source.given, source.location, exclude=(), pass_over=is_collection).files)
+    except VeduteError:
+        return False
 
 
 def _moved_here(
@@ -75,7 +82,7 @@ def _moved_here(
         seen[file.source].append((file.relative, file.size) in listed)
     for source in known:
         if 2 * sum(seen[source]) > len(seen[source]) and not _holds_photos(source):
-            progress.note(f"{source.location} has moved to {location}.")
+            progress.note(f"{source.given} has moved to {as_given(location)}.")
             return source
     return None
 
@@ -98,24 +105,24 @@ def record(store: Store, surveys: Sequence[Survey]) -> None:
             ]
             catalogue.put_files(store, source, changed)
             # What lies behind a closed folder or a dangling link may well come back.
-            hidden = tuple(f"{relative}/" for relative, _ in listing.unreadable)
+            hidden = tuple("" if relative == "." else f"{relative}/" for relative, _ in listing.unreadable)
             catalogue.drop_files(store, (file for file in old.values() if not f"{file.relative}/".startswith(hidden)))
             unreadable[str(source.source)] = listing.unreadable
         store.catalogue.put("unreadable", unreadable)
 
 
-def relocate(store: Store, old: Path, new: Path) -> None:
+def relocate(store: Store, old: str, new: str) -> None:
     """Point a source at its new place."""
-    known = {Path(source.location): source for source in catalogue.sources(store)}
-    source = known.get(Path(catalogue.location_of(old)))
+    known = catalogue.sources(store)
+    source = source_named(known, old)
     if source is None:
-        raise VeduteError(f"{old} is not a source of this collection; its sources are {', '.join(map(str, known))}")
-    moved = replace(source, location=catalogue.location_of(new))
-    if known.get(Path(moved.location), source) != source:
-        raise VeduteError(f"{new} is already a source of this collection")
-    if not any(
-        Path(moved.path_of(file.relative)).is_file() for file in catalogue.files(store) if file.source == source
-    ):
-        raise VeduteError(f"none of the photos from {old} are in {new}")
-    with store.catalogue.writing():
-        catalogue.put_source(store, moved)
+        names = ", ".join(source.given for source in known)
+        raise VeduteError(f"{as_given(location_of(old))} is not a source of this collection; its sources are {names}")
+    moved = replace(source, location=location_of(new))
+    if source_named(known, new) not in (None, source):
+        raise VeduteError(f"{moved.given} is already a source of this collection")
+    listing = list_source(new, moved.location, exclude=source.exclude, pass_over=is_collection)
+    ours = {file.relative for file in catalogue.files(store) if file.source == source}
+    if ours.isdisjoint(found.relative for found in listing.files):
+        raise VeduteError(f"none of the photos from {source.given} are in {moved.given}")
+    record(store, [Survey(moved, listing)])

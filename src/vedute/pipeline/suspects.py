@@ -9,7 +9,10 @@ import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from vedute.errors import UnreadablePhoto
+from vedute.photos.probing import probe
 from vedute.pipeline.run import Run
+from vedute.sources.originals import read_original
 from vedute.store import files as catalogue
 
 
@@ -33,17 +36,23 @@ def try_suspects(run: Run) -> None:
     notes = list(run.store.notes.iterdir())
     if not notes:
         return
-    from vedute.photos.probing import probe
-
     numbers = {int.from_bytes(note.read_bytes()) for note in notes}
     known = catalogue.files(run.store)
     for suspect in known:
-        if suspect.file in numbers and Path(suspect.path).is_file():
+        if suspect.file in numbers:
             run.progress.note(f"Checking {suspect.path}, which was open when the last run ended.")
-            if problem := probe(Path(suspect.path), max_side=run.settings.max_side):
+            if problem := _probe(run, suspect.path):
                 with run.store.catalogue.writing():
                     for file in known:
                         if file == suspect or (file.content is not None and file.content == suspect.content):
                             catalogue.put_outcome(run.store, file, file.content, problem, is_fatal=True)
     for note in notes:
         note.unlink(missing_ok=True)
+
+
+def _probe(run: Run, path: str) -> str | None:
+    try:
+        data = read_original(run.addresses.get(path, path))
+    except UnreadablePhoto:
+        return None
+    return probe(data, max_side=run.settings.max_side)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from vedute.simd.dot import BYTE_LIMIT
 from vedute.vectors.kmeans import kmeans
 from vedute.vectors.nearest import Points
 
@@ -29,8 +30,11 @@ class ProductVocabulary:
         self.centres = centres  # (2, k, dimensions / 2)
 
     @classmethod
-    def train(cls, descriptors: NDArray[np.uint8], centres: int) -> "ProductVocabulary":
-        return cls(np.stack([kmeans(half, centres) for half in np.hsplit(descriptors, 2)]))
+    def train(cls, descriptors: NDArray[np.uint8], centres: int, clusterer: str = "kmeans") -> "ProductVocabulary":
+        halves = [_cluster(half, centres, clusterer) for half in np.hsplit(descriptors, 2)]
+        # Methods that choose their own number of centres may disagree. A repeated centre is never the nearest.
+        most = max(len(half) for half in halves)
+        return cls(np.stack([np.resize(half, (max(most, 2), half.shape[1])) for half in halves]))
 
     def __len__(self) -> int:
         return self.centres.shape[1] ** 2
@@ -50,3 +54,12 @@ class ProductVocabulary:
         """The descriptor that each word stands for, shape (words, dimensions)."""
         left, right = np.divmod(words, self.centres.shape[1])
         return np.hstack([self.centres[0].take(left, axis=0), self.centres[1].take(right, axis=0)])
+
+
+def _cluster(vectors: NDArray[np.uint8], centres: int, clusterer: str) -> NDArray[np.uint8]:
+    if clusterer == "kmeans" or len(vectors) < 4 * centres:  # directly on bytes, which spares compiling the others
+        return kmeans(vectors, centres)
+    from vedute.vectors import CLUSTERERS
+
+    found = CLUSTERERS[clusterer](n_clusters=centres).fit(np.ascontiguousarray(vectors)).cluster_centers_
+    return np.rint(found).clip(0, BYTE_LIMIT).astype(np.uint8)

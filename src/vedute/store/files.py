@@ -4,27 +4,26 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from vedute.photos.finding import Found
 from vedute.photos.metadata import Metadata
+from vedute.sources.locations import as_given, path_of
 from vedute.store.folder import Store
 
 
 @dataclass(frozen=True)
 class Source:
     source: int
-    location: str  # absolute; a folder or one file
+    location: str  # see `sources.locations`
     exclude: tuple[str, ...]
 
-    @cached_property
-    def _is_one_file(self) -> bool:
-        return not self.location.endswith(os.sep)
+    @property
+    def given(self) -> str:
+        return as_given(self.location)
 
     def path_of(self, relative: str) -> str:
-        return self.location if self._is_one_file else self.location + relative.replace("/", os.sep)
+        return path_of(self.location, relative)
 
 
 class File(NamedTuple):
@@ -54,13 +53,6 @@ class Content(NamedTuple):
     is_lossless: bool
     is_raw: bool
     metadata: str  # JSON: what is embedded
-
-
-def location_of(path: Path) -> str:
-    """How a source is recorded. A folder ends in a separator, so it is known for one even while it is unplugged."""
-    if path.is_dir():
-        return str(path.resolve()).rstrip(os.sep) + os.sep
-    return str(path.parent.resolve() / path.name)
 
 
 def dump_metadata(metadata: Metadata) -> str:
@@ -100,6 +92,10 @@ def files(store: Store) -> list[File]:
     known = {source.source: source for source in sources(store)}
     rows = store.catalogue.rows("SELECT * FROM files ORDER BY source, relative")
     return [File(file, known[source], os.fsdecode(relative), *rest) for file, source, relative, *rest in rows]
+
+
+def has_files_to_retry(store: Store) -> bool:
+    return bool(store.catalogue.rows("SELECT 1 FROM files WHERE problem NOT NULL AND NOT is_fatal LIMIT 1"))
 
 
 def put_files(store: Store, source: Source, found: Iterable[Found]) -> None:

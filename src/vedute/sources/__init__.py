@@ -1,0 +1,1 @@
+"""Where photos come from: folders, files, archives, lists, URLs and object stores."""

@@ -1,0 +1,63 @@
+"""Photos on web servers and in object stores."""
+
+import base64
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+from urllib.parse import unquote, urlsplit, urlunsplit
+
+from vedute.errors import MissingExtra, UnreadablePhoto, VeduteError
+from vedute.services.http import Limits, ServiceError, get
+from vedute.sources.archives import Entry
+
+MAX_DOWNLOAD_BYTES = 256 * 2**20
+_DOWNLOAD_SECONDS = 120
+
+
+def download(url: str, most: int) -> bytes:
+    parts = urlsplit(url)
+    login, _, host = parts.netloc.rpartition("@")
+    authorization = f"Basic {base64.b64encode(unquote(login).encode()).decode()}" if login else None
+    limits = Limits(max_bytes=min(most, MAX_DOWNLOAD_BYTES), seconds=_DOWNLOAD_SECONDS)
+    try:
+        return get(urlunsplit(parts._replace(netloc=host)), limits=limits, authorization=authorization)
+    except ServiceError as error:
+        raise UnreadablePhoto(str(error)) from None
+
+
+def list_objects(location: str) -> Iterator[Entry]:
+    """The objects below a prefix, by their names below it; or the one object named."""
+    try:
+        system, root = _file_system(location)
+        system.invalidate_cache()
+        found = system.find(root, detail=True)
+    except VeduteError:
+        raise
+    except Exception as error:  # each store's client has errors of its own
+        raise VeduteError(f"cannot list {location}: {error}") from None
+    for name, facts in found.items():
+        below = name.removeprefix(root.rstrip("/") + "/") if location.endswith("/") else name.rpartition("/")[2]
+        if facts["type"] == "file" and (location.endswith("/") or name == root):
+            yield Entry(below, facts["size"], _modified_ns(facts))
+
+
+def _modified_ns(facts: dict[str, Any]) -> int:
+    time = next((facts[key] for key in ("LastModified", "last_modified", "mtime") if facts.get(key)), 0)
+    return int((time.timestamp() if isinstance(time, datetime) else float(time)) * 1e9)
+
+
+def read_object(path: str, most: int) -> bytes:
+    try:
+        system, name = _file_system(path)
+        with system.open(name, "rb") as file:
+            return file.read(min(most, file.size))
+    except Exception as error:
+        raise UnreadablePhoto(f"the store did not deliver it ({type(error).__name__})") from None
+
+
+def _file_system(url: str) -> tuple[Any, str]:
+    try:
+        from fsspec.core import url_to_fs
+    except ImportError:
+        raise MissingExtra("Reading an object store", "cluster") from None
+    return url_to_fs(url)

@@ -1,0 +1,44 @@
+"""Small folders of photos whose truth is in their names: `s2-1.jpg` is shot 1 of scene 2."""
+
+import contextlib
+from functools import cache
+
+import vedute
+from vedute.simulation.camera import take_shot
+from vedute.simulation.scenery import invented_picture
+
+
+@cache
+def shot(scene, number=0):
+    return take_shot(invented_picture(scene, (480, 360)), 100 * scene + number, side=360)
+
+
+def album(folder, scenes=(0, 1), shots=3):
+    folder.mkdir(parents=True, exist_ok=True)
+    for scene in scenes:
+        for number in range(shots):
+            shot(scene, number).save(folder / f"s{scene}-{number}.jpg", quality=90)
+    return folder
+
+
+def names(collection):
+    return [photo.photo for photo in collection.photos()]
+
+
+def results(collection):
+    return collection.edges(), [(view.photo, view.members) for view in collection.views(1000)]
+
+
+class Log(vedute.Progress):
+    """What a run did and said."""
+
+    def __init__(self):
+        self.steps, self.notes = {}, []
+
+    def note(self, message):
+        self.notes.append(message)
+
+    @contextlib.contextmanager
+    def stage(self, title, total):
+        self.steps[title] = self.steps.get(title, 0) + total
+        yield lambda steps: None

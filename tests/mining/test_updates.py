@@ -1,0 +1,168 @@
+import os
+import shutil
+import sys
+
+import pytest
+from albums import Log, album, names, results, shot
+
+import vedute
+
+
+@pytest.fixture
+def mined(tmp_path):
+    return vedute.mine(album(tmp_path / "a"), tmp_path / "c")
+
+
+def again(collection, sources=(), **options):
+    log = Log()
+    vedute.mine(sources, collection.path, progress=log, **options)
+    return log
+
+
+def all_bytes(collection):
+    return b"".join(path.read_bytes() for path in collection.path.rglob("*") if path.is_file())
+
+
+def test_an_unchanged_collection_is_left_as_it_is(mined):
+    before = all_bytes(mined)
+    assert again(mined).steps == {} and all_bytes(mined) == before
+
+
+def test_only_new_and_changed_photos_are_described(mined, tmp_path):
+    shot(0, 3).save(tmp_path / "a/new.jpg")
+    shot(1, 4).save(tmp_path / "a/s0-0.jpg")
+    (tmp_path / "a/s1-0.jpg").rename(tmp_path / "a/moved.jpg")
+    (tmp_path / "a/s1-1.jpg").unlink()
+    os.utime(tmp_path / "a/s0-1.jpg", (5, 5))
+    assert again(mined).steps["Describing photos"] == 2
+    assert sorted(sorted(scene.photos) for scene in mined.scenes()) == [
+        ["moved.jpg", "s0-0.jpg", "s1-2.jpg"],
+        ["new.jpg", "s0-1.jpg", "s0-2.jpg"],
+    ]
+
+
+def test_a_collection_that_grows_in_steps_finds_what_one_run_does(mined_crowd, tmp_path):
+    (tmp_path / "a").mkdir()
+    photos, trainings = sorted(mined_crowd.photos.iterdir()), 0
+    for stop in (10, 70, *range(72, 92, 2)):
+        for photo in photos[:stop]:
+            shutil.copy2(photo, tmp_path / "a")
+        log = Log()
+        grown = vedute.mine(tmp_path / "a", tmp_path / "c", progress=log)
+        trainings += log.steps.get("Training the vocabulary", 0)
+    whole = set(mined_crowd.collection.edges())
+    assert trainings == 2 and len(whole & set(grown.edges())) >= 0.98 * len(whole)
+
+
+def test_a_photo_that_comes_back_meets_those_added_meanwhile(mined, tmp_path):
+    away = (tmp_path / "a/s0-0.jpg").rename(tmp_path / "away.jpg")
+    again(mined)
+    shot(0, 3).save(tmp_path / "a/new.jpg")
+    again(mined)
+    away.rename(tmp_path / "a/s0-0.jpg")
+    assert "Describing photos" not in again(mined).steps
+    assert ("new.jpg", "s0-0.jpg") in [(edge.a, edge.b) for edge in mined.edges()]
+
+
+def test_edited_tables_and_sidecars_are_noticed_and_a_lost_table_is_remembered(mined, tmp_path):
+    table = tmp_path / "table.csv"
+    table.write_text("file,owner\ns0-0.jpg,first\n")
+    again(mined, metadata=table)
+    table.write_text("file,owner\ns0-0.jpg,second\n")
+    assert "Describing photos" not in again(mined).steps
+    table.unlink()
+    (tmp_path / "a/s0-0.jpg.json").write_text('{"geoData": {"latitude": -1.5, "longitude": -2.5}}')
+    again(mined)
+    photo = mined.photos()[0]
+    assert (photo.owner, photo.lat, photo.lon) == ("second", -1.5, -2.5)
+
+
+@pytest.mark.parametrize("mount_point_stays", [False, True])
+def test_an_unplugged_disk_loses_nothing(mined, tmp_path, mount_point_stays):
+    before = results(mined)
+    (tmp_path / "a").rename(tmp_path / "unplugged")
+    if mount_point_stays:
+        (tmp_path / "a").mkdir()
+    assert "is kept" in again(mined, tmp_path / "a").notes[0]
+    with pytest.raises(vedute.VeduteError, match="out of reach"):
+        again(mined, max_features=500)
+    assert results(mined) == before and mined.views()[0].thumbnail().width > 100
+    again(mined, album(tmp_path / "b", [0], 4))
+    assert mined.overview().photos == 10 and "b/s0-0.jpg" in names(mined)
+
+
+@pytest.mark.parametrize("told", [False, True])
+def test_a_source_can_move(mined, tmp_path, told):
+    before = results(mined)
+    (tmp_path / "a").rename(tmp_path / "b")
+    if told:
+        mined.relocate(tmp_path / "a", tmp_path / "b")
+    else:
+        assert "Describing photos" not in again(mined, tmp_path / "b").steps
+    assert results(mined) == before and mined.photos()[0].path == str(tmp_path / "b/s0-0.jpg")
+
+
+def test_a_source_named_twice_or_within_another_is_read_once(tmp_path):
+    inner = album(tmp_path / "a" / "inner")
+    assert (
+        len(names(vedute.mine([tmp_path / "a", inner, f"{inner}/../inner/", inner / "s0-0.jpg"], tmp_path / "c"))) == 6
+    )
+
+
+def test_exclusions_are_remembered_until_they_are_replaced(mined):
+    again(mined, exclude="s1-*")
+    again(mined)
+    assert len(names(mined)) == 3
+    assert "Describing photos" not in again(mined, exclude=[]).steps and len(names(mined)) == 6
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_in_any_bytes_work_everywhere(command, tmp_path):
+    photos = album(tmp_path / "a", [0], 3)
+    for number, name in enumerate(
+        [b"caf\xe9.jpg", "e\u0301 <b>\x1b[31m.jpg".encode(), "\u00e9 <b>\x1b[31m.jpg".encode()]
+    ):
+        (photos / f"s0-{number}.jpg").rename(photos / os.fsdecode(name))
+    assert "\x1b" not in command("mine", photos, "-o", tmp_path / "c").stdout
+    listed = command.json("photos", tmp_path / "c")
+    assert len({photo["photo"] for photo in listed}) == 3 and all(os.path.lexists(photo["path"]) for photo in listed)
+    command("export", tmp_path / "c", "--format", "edges", "-o", tmp_path / "edges.csv")
+
+
+@pytest.mark.parametrize(
+    ("setting", "redone"),
+    [
+        ({"ranking": "canonical"}, set()),
+        ({"min_inliers": 20}, {"Verifying pairs"}),
+        ({"clusterer": "iqmeans"}, {"Training the vocabulary", "Indexing photos"}),
+        ({"max_features": 700}, {"Describing photos", "Training the vocabulary", "Indexing photos", "Verifying pairs"}),
+    ],
+)
+def test_a_changed_setting_redoes_what_it_affects_and_no_more(mined, tmp_path, setting, redone):
+    assert again(mined, **setting).steps.keys() - {"Ranking views"} == redone
+    assert results(mined) == results(vedute.mine(tmp_path / "a", tmp_path / "fresh", **setting))
+    assert again(mined).steps == {}
+
+
+def test_a_forgotten_photo_leaves_no_trace_and_stays_out(mined, tmp_path):
+    shutil.copy(tmp_path / "a/s0-0.jpg", tmp_path / "a/secret twin.jpg")
+    (tmp_path / "a/s0-0.jpg.json").write_text('{"geoData": {}, "description": "a private title"}')
+    again(mined)
+    traces = [mined.thumbnail("s0-0.jpg")[700:900], b"s0-0.jpg", b"secret twin", b"a private title"]
+    assert all(trace in all_bytes(mined) for trace in traces)
+    mined.forget("s0-0.jpg")
+    assert not any(trace in all_bytes(mined) for trace in traces)
+    assert "forgotten" in again(mined).notes[-1] and len(names(mined)) == 5 and len(mined.edges()) == 4
+    again(mined, readmit=True)
+    assert len(names(mined)) == 7
+
+
+def test_deleted_photos_and_whole_sources_can_be_erased(mined, command, tmp_path):
+    trace = mined.thumbnail("s0-0.jpg")[700:900]
+    (tmp_path / "a/s0-0.jpg").unlink()
+    again(mined)
+    assert command.json("forget", mined.path, "--deleted") == {"forgotten": 1} and trace not in all_bytes(mined)
+    assert mined.forget(tmp_path / "a") == 5
+    assert (mined.photos(), mined.views(), mined.scenes()) == ([], [], [])
+    again(mined, tmp_path / "a")
+    assert len(names(mined)) == 5
