@@ -1,6 +1,127 @@
 """The commands that search by image."""
 
-from vedute.cli.options import Command
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-COMMANDS: list[Command] = []
-EXPERIMENTS: list[Command] = []  # under `vedute evaluate`
+import typer
+
+from vedute.cli.browse import open_collection
+from vedute.cli.options import CollectionPath, Command, option_group
+from vedute.cli.output import Json, counted, print_json, print_table, say
+from vedute.errors import UsageError, VeduteError
+from vedute.pipeline.progress import TerminalProgress
+
+if TYPE_CHECKING:
+    from vedute.queries.search import Search
+
+search_options = option_group(
+    "options",
+    "Method",
+    kernel=(str, ("--kernel",), "The match kernel: asmk* (default), asmk, smk*, smk, he, vlad or bow."),
+    alpha=(float, ("--alpha",), "The power of the kernel's selectivity (3)."),
+    tau=(float, ("--tau",), "Its threshold (0.25)."),
+    words=(int, ("--words",), "Visual words for each of the query's descriptors, from 1 to 4 (3)."),
+    rerank=(str, ("--rerank",), "Re-rank by spatial matching before verifying: hpm, fsm or spectral."),
+    rerank_depth=(int, ("--rerank-depth",), "Photos to re-rank (1000)."),
+    verifier=(str, ("--verifier",), "The geometric check: epipolar, ransac, hpm, fsm or spectral (the collection's)."),
+    shortlist=(int, ("--shortlist",), "Check this many of the best scores (40). With 0, nothing is verified."),
+    expand=(bool, ("--expand/--no-expand",), "Follow the match graph from the photos that match (on)."),
+    further_checks=(int, ("--further-checks",), "Check this many of the photos to which the graph leads (k)."),
+)
+
+
+@search_options
+def search(
+    collection: CollectionPath,
+    photos: Annotated[
+        list[str], typer.Argument(metavar="PHOTO...", help="Files, or the names of photos in the collection.")
+    ],
+    k: Annotated[int, typer.Option("-k", help="Results for each photo.")] = 20,
+    box: Annotated[
+        str | None, typer.Option(help="Search for one part: left,top,right,bottom in pixels of the upright photo.")
+    ] = None,
+    draw: Annotated[
+        Path | None, typer.Option(metavar="PICTURE", help="Draw the results in a PNG or JPEG file.")
+    ] = None,
+    json: Json = False,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Find the photos that show the same thing as a photo, or as a box within it."""
+    from vedute.drawing.saving import check_drawing_path, save_drawing
+    from vedute.pipeline.run import announcing_compilation
+
+    if draw:
+        check_drawing_path(draw)
+        if len(photos) > 1:
+            raise UsageError("--draw shows the results for one photo at a time")
+    with announcing_compilation(TerminalProgress()):
+        found = open_collection(collection).search(photos, k=k, box=box, **options)
+    print_json(found) if json else _print_searches(found)
+    if all(answer.error for answer in found):
+        raise VeduteError(
+            f"cannot use {found[0].query}: {found[0].error}" if len(found) == 1 else "no query was usable"
+        )
+    if draw:
+        save_drawing(found.draw(), draw)
+
+
+def _print_searches(found: Sequence["Search"]) -> None:
+    for place, answer in enumerate(found):
+        if place:
+            say("")
+        if answer.error:
+            if len(found) > 1:
+                say(f"{answer.query}: cannot be used: {answer.error}")
+            continue
+        verified = sum(result.verified for result in answer.results)
+        say(f"{answer.query}: {counted(verified, 'verified match', 'verified matches') if verified else 'no match'}")
+        rows = [
+            (
+                *(rank, result.photo, f"{result.score:.3f}", result.inliers or None),
+                result.region and ",".join(f"{corner:.0f}" for corner in result.region),
+                "verified" if result.verified else f"via {result.via}" if result.via else "unverified",
+            )
+            for rank, result in enumerate(answer.results, 1)
+        ]
+        if rows:
+            print_table(["rank", "photo", "score", "inliers", "region", "found"], rows)
+
+
+@search_options
+def retrieval(
+    collection: CollectionPath,
+    truth: Annotated[
+        Path | None, typer.Argument(help='A JSON file: {"query.jpg": {"relevant": [...], "ignore": [...]}}.')
+    ] = None,
+    queries: Annotated[
+        Path | None, typer.Option(help='The folder of the queries; by default "queries" beside the truth.')
+    ] = None,
+    groups: Annotated[
+        int | None, typer.Option(help="In place of a file: each run of this many photos shows one thing (UKBench: 4).")
+    ] = None,
+    json: Json = False,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Measure search: mean average precision, and the N-S score."""
+    if (truth is None) == (groups is None) or (queries and not truth):
+        raise UsageError("give either a truth file, with its --queries if need be, or --groups")
+    from vedute.evaluation.retrieval import evaluate_retrieval
+    from vedute.evaluation.retrieval_truth import groups_of, read_truth
+    from vedute.pipeline.run import announcing_compilation
+
+    opened = open_collection(collection)
+    judged = opened._ask(read_truth, truth, queries) if truth else opened._ask(groups_of, groups)
+    with announcing_compilation(TerminalProgress()):
+        measured = opened._ask(lambda snapshot: evaluate_retrieval(snapshot, judged, **options))
+    if json:
+        print_json(measured)
+        return
+    row = measured.queries, measured.map, measured.ns, measured.ms_per_query
+    print_table(["queries", "mAP", "N-S score", "ms a query"], [row])
+
+
+COMMANDS: list[Command] = [search]
+EXPERIMENTS: list[Command] = [retrieval]  # under `vedute evaluate`

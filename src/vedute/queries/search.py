@@ -1,26 +1,54 @@
 """Search by image."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
+from PIL import Image, ImageDraw
 
+from vedute.drawing.sheet import contact_sheet
+from vedute.pipeline.thumbnails import thumbnail
 from vedute.queries.outsiders import PhotoInput
+from vedute.queries.search_index import SearchIndex, best, raised
 from vedute.queries.search_input import Box, region_of
 from vedute.queries.search_matches import Matches, verified_matches
+from vedute.queries.search_options import Options
+from vedute.queries.search_spreading import diffuse, origins, trust
 from vedute.queries.snapshot import Snapshot
+from vedute.settings import within
+from vedute.views.graph import FloatArray, MatchGraph
+
+_MOST_FURTHER_CHECKS = 1000  # unless more are asked for
+_MOST_DRAWN = 100
+_OUTLINE = (255, 196, 0)
 
 
 @dataclass(frozen=True)
 class Result:
     photo: str
     path: str
-    score: float
+    score: float  # 1 + the similarity of Yang 2011, eq. 4.1, if verified; else at most 1
     inliers: int  # with the query; 0 unless verified
     verified: bool  # the query itself passed the geometric check against this photo
-    via: str | None  # the verified photo from which the match graph led here
+    via: str | None  # the verified photo from which the match graph leads here
     region: Box | None  # what matched, in pixels of this photo's upright original
     query_region: Box | None  # the same in the query's
+    _thumbnail: Callable[[], Image.Image] = field(repr=False, compare=False)
+    _width: int = field(repr=False, compare=False)
+
+    def draw(self) -> Image.Image:
+        """The photo's thumbnail, with a box around what matched."""
+        image = self._thumbnail().convert("RGB")
+        if self.region:
+            corners = [corner * image.width / self._width for corner in self.region]
+            ImageDraw.Draw(image).rectangle(corners, outline=_OUTLINE, width=3)
+        return image
+
+    def _repr_jpeg_(self) -> bytes | None:
+        return self.draw()._repr_jpeg_()
 
 
 @dataclass(frozen=True)
@@ -29,6 +57,33 @@ class Search:
     results: tuple[Result, ...]  # the verified ones first
     error: str | None  # why the query could not be used
 
+    def draw(self) -> Image.Image:
+        """The first hundred results as a contact sheet."""
+        shown = self.results[:_MOST_DRAWN]
+        return contact_sheet(
+            [r.draw() for r in shown], [f"{n}. {r.photo} ({_remark(r)})" for n, r in enumerate(shown, 1)]
+        )
+
+    def _repr_jpeg_(self) -> bytes | None:
+        return self.draw()._repr_jpeg_() if self.results else None
+
+
+class Searches(list[Search]):
+    """A list that a notebook shows as one contact sheet under another."""
+
+    def draw(self) -> Image.Image:
+        sheets = [np.asarray(search.draw()) for search in self]
+        return Image.fromarray(np.vstack(sheets)) if sheets else contact_sheet([])
+
+    def _repr_jpeg_(self) -> bytes | None:
+        counts = np.cumsum([len(search.results) for search in self])
+        first = Searches(self[: min(_MOST_DRAWN, 1 + int(np.searchsorted(counts, _MOST_DRAWN)))])
+        return first.draw()._repr_jpeg_() if any(search.results for search in first) else None
+
+
+def _remark(result: Result) -> str:
+    return f"{result.inliers} inliers" if result.verified else "indirect" if result.via else "unverified"
+
 
 def search(
     snapshot: Snapshot,
@@ -36,36 +91,51 @@ def search(
     *,
     k: int = 20,
     box: str | Sequence[float] | None = None,
-    kernel: str = "asmk*",
-    verifier: str | None = None,
-    expand: bool = True,
-) -> list[Search]:
-    found = verified_matches(snapshot, photos, box=box, kernel=kernel, verifier=verifier)
-    return [Search(m.query, _results(snapshot, m, k, expand), m.error) for m in found]
+    **options: Any,
+) -> Searches:
+    """The k photos most like each query. `options` are the fields of `Options`.
+
+    A query is a picture, or the name or record of one of the collection's photos. `box` is the left, top, right and
+    bottom of the part to search for, in pixels of each query's upright original.
+    """
+    k = within("k", k, 1, math.inf)
+    if options.get("further_checks") is None:
+        options["further_checks"] = min(k, _MOST_FURTHER_CHECKS)
+    expand = Options.given(**options).expand
+    return Searches(
+        Search(matches.query, tuple(_results(snapshot, matches, k, expand)), matches.error)
+        for matches in verified_matches(snapshot, photos, box=box, **options)
+    )
 
 
-def _results(snapshot: Snapshot, matches: Matches, k: int, expand: bool) -> tuple[Result, ...]:
-    query = matches.described
-    if query is None or matches.scores is None:
-        return ()
+def final_scores(graph: MatchGraph, matches: Matches, *, expand: bool) -> FloatArray:
+    """Shape (nodes,): the kernel's scores, raised by what the checks found and by what the graph carries from there."""
+    assert matches.scores is not None
+    nodes, own = trust(matches.support)
+    evidence = diffuse(graph, nodes, own) if expand else np.zeros(graph.size)
+    evidence[nodes] += own
+    scores = raised(matches.scores, evidence)
+    for match in matches.verified:
+        scores[match.node] = 1 + match.similarity
+    return scores
+
+
+def _results(snapshot: Snapshot, matches: Matches, k: int, expand: bool) -> Iterator[Result]:
+    if (query := matches.described) is None:
+        return
+    index, shown = SearchIndex.of(snapshot), snapshot.columns.shown
+    scores = final_scores(snapshot.graph, matches, expand=expand) * index.is_held
+    nodes = best(scores, k).tolist()
     verified = {match.node: match for match in matches.verified}
-    scores, via = matches.scores.astype(float), {}
-    for node, match in verified.items():
-        scores[node] = 2 + match.similarity
-        for near in snapshot.graph.matches(node).tolist() if expand else ():
-            if near not in verified and near not in via:
-                via[near] = node
-                scores[near] += 1
-    nodes = [node for node in np.argsort(-scores)[:k].tolist() if scores[node] > 0]
-    shown = snapshot.columns.shown
-    results = []
-    for node, photo in zip(nodes, snapshot.photos(shown[nodes]), strict=True):
-        common = photo.photo, photo.path, round(float(scores[node]), 6)
+    origin = origins(snapshot.graph, list(verified)) if expand and len(nodes) > len(verified) else {}
+    photos = dict(zip(nodes, snapshot.photos(shown[nodes]), strict=True))
+    for node, photo in photos.items():
+        content = int(index.contents[node])
+        drawing = partial(thumbnail, index.thumbnails.only([content]), content), photo.width
+        named = photo.photo, photo.path, round(float(scores[node]), 6)
         if match := verified.get(node):
             region = region_of(match.points[:, 2:], match.size, (photo.width, photo.height))
-            asked = region_of(match.points[:, :2], query.size, query.original)
-            results.append(Result(*common, match.inliers, True, None, region, asked))
+            query_region = region_of(match.points[:, :2], query.size, query.original)
+            yield Result(*named, match.inliers, True, None, region, query_region, *drawing)
         else:
-            through = snapshot.names([shown[via[node]]])[0] if node in via else None
-            results.append(Result(*common, 0, False, through, None, None))
-    return tuple(results)
+            yield Result(*named, 0, False, photos[origin[node]].photo if node in origin else None, None, None, *drawing)

@@ -109,11 +109,10 @@ def outside_query(photo: Any, settings: Settings, box: Box | None) -> Query:
     image = (
         picture.image if picture.image.size == original else decode(photo, max_side=int(zoom * settings.max_side)).image
     )
-    corners = _scaled(box, original, image.size)
-    start, end = np.floor(corners[:2]).astype(int), np.ceil(corners[2:]).astype(int)
-    part = image.crop((*start.tolist(), *end.tolist()))
-    features = Outsider.describe(part, replace(settings, mask="", max_side=min(settings.max_side + 2, 4096))).features
-    features.frames[:, :, 2] += start
+    start, end = _scaled(box, original, image.size).astype(int).reshape(2, 2)
+    part = image.crop((*start.tolist(), *np.clip(end, start + 1, start + settings.max_side).tolist()))
+    features = Outsider.describe(part, replace(settings, mask="")).features
+    features = replace(features, frames=features.frames + np.float32(np.outer(start, [0, 0, 1])))
     return Query(with_masks(features, image.size, settings.mask), image.size, original, image.copy)
 
 
