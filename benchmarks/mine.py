@@ -1,0 +1,66 @@
+"""The whole job as a process, and what follows it: an unchanged run, 1% more photos, and the quick commands.
+
+python benchmarks/mine.py PHOTOS [--peer]
+"""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from timing import VEDUTE, cost_of, warm_up
+
+import vedute
+from vedute.photos.pair_tables import read_pairs_table
+
+
+def pairs_of(collection):
+    return {(edge.a, edge.b) for edge in vedute.open(collection).edges()}
+
+
+def main(photos, work, peer):
+    os.environ["VEDUTE_CACHE"] = str(work / "cache")
+    cold = warm_up(work)
+    shutil.rmtree(work / "warm/collection")
+    start_up = warm_up(work)
+    print(f"compiling        {cold.wall - start_up.wall:7.2f} s wall")
+
+    whole = cost_of(*VEDUTE, "mine", photos, "-o", work / "whole")
+    overview = vedute.open(work / "whole").overview()
+    size = sum(path.stat().st_size for path in (work / "whole").rglob("*"))
+    print(f"vedute           {whole}  {overview.edges:,} pairs, {size / overview.photos / 1000:.0f} KB a photo")
+    if peer:
+        theirs = cost_of(sys.executable, Path(__file__).with_name("opencv_faiss.py"), photos, work / "peer.csv")
+        print(f"OpenCV + Faiss   {theirs}  {len(read_pairs_table(work / 'peer.csv')):,} pairs")
+        print(f"ratio            {theirs.wall / whole.wall:7.1f} x wall {theirs.cpu / whole.cpu:7.1f} x CPU")
+    for title, arguments in {
+        "--help": ["--help"],
+        "views": ["views", work / "whole"],
+        "unchanged": ["mine", photos, "-o", work / "whole"],
+    }.items():
+        print(f"{title:17}{min(cost_of(*VEDUTE, *arguments) for _ in range(5))}")
+
+    late = [photo.photo for photo in vedute.open(work / "whole").photos()[50::100]]
+    vedute.mine(photos, work / "grown", exclude=[f"/{name}" for name in late])
+    shutil.copytree(work / "grown", work / "one more")
+    # Adding a single photo pays for all that does not depend on how many are added.
+    least = cost_of(*VEDUTE, "mine", "-o", work / "one more", *(f"--exclude=/{name}" for name in late[1:]))
+    more = cost_of(*VEDUTE, "mine", "-o", work / "grown", "--exclude=")
+    imports = min(cost_of(sys.executable, "-c", "import vedute.cli, vedute.pipeline.update") for _ in range(3))
+    wanted = {pair for pair in pairs_of(work / "whole") if set(pair) & set(late)}
+    print(f"one more photo   {least}\nimports          {imports}")
+    print(
+        f"1% more          {more}  {(more.wall - imports.wall) / whole.wall:.1%} of the whole, imports aside; "
+        f"{len(wanted & pairs_of(work / 'grown'))} of their {len(wanted)} pairs"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", type=Path)
+    parser.add_argument("--peer", action="store_true", help="also run OpenCV + Faiss")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        main(options.photos, Path(folder), options.peer)
