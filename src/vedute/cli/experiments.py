@@ -1,6 +1,239 @@
 """The commands that rerun the dissertation's experiments."""
 
-from vedute.cli.options import Command
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
 
-COMMANDS: list[Command] = []
-EXPERIMENTS: list[Command] = []  # under `vedute evaluate`
+import typer
+
+from vedute.cli.browse import open_collection
+from vedute.cli.options import CollectionPath, Command, option_group, subset_options
+from vedute.cli.output import Json, counted, note, print_json, print_table, say
+from vedute.pipeline.progress import TerminalProgress
+
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the curves in a PNG or SVG file.")]
+Exhaustive = Annotated[
+    Path | None,
+    typer.Option(metavar="GRAPH", help="A collection mined with --predictor exhaustive, or the table of its edges."),
+]
+
+_TABLED_VIEWS = (1, 5, 10, 20, 40, 80)
+
+_compression_options = option_group(
+    "kept",
+    "Views to keep",
+    method=(str, ("--method",), "The ranking: canonical (default), coverage, representative or input."),
+    support=(int, ("--support",), "Other photos that a view must stand for (2, or 0 with --keep)."),
+    keep=(float, ("--keep",), "Keep at most this share of the photos, such as 0.1."),
+)
+_prediction_options = option_group(
+    "options",
+    "Finding pairs",
+    candidates=(int, ("--candidates",), "Predicted pairs to verify for each photo."),
+    rounds=(int, ("--rounds",), "Rounds of verifying neighbours of neighbours; none for the dissertation's two."),
+    memory_limit=(int, ("--memory-limit",), "Descriptors that kdtree holds in memory while it is built."),
+    workers=(int, ("--workers",), "Threads to use; all cores by default."),
+)
+
+
+def _experiment(run: Callable[[], Any], table: Callable[[Any], None], plot: Path | None, json: bool) -> None:
+    from vedute.evaluation.plots import check_plot_path, save_plot
+
+    if plot:
+        check_plot_path(plot)
+    scores = run()
+    print_json(scores) if json else table(scores)
+    if plot:
+        save_plot(plot, *scores.charts())
+        note(f"Wrote {plot}")
+
+
+def _percent(share: float | None) -> str | None:
+    return None if share is None else f"{share:7.2%}"
+
+
+@subset_options
+def views(
+    collection: CollectionPath,
+    k: Annotated[int, typer.Option("-k", help="Score up to this many views.")] = 40,
+    method: Annotated[list[str] | None, typer.Option(help="A ranking to score; all by default. Repeat it.")] = None,
+    labels: Annotated[Path | None, typer.Option(help="A table of photo and relevant (yes or no), for noise.")] = None,
+    against: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="GRAPH", help="Score on this table of pairs, or collection. Repeat it for a union."),
+    ] = None,
+    plot: Plot = None,
+    json: Json = False,
+    *,
+    subset: dict[str, Any],
+) -> None:
+    """Measure the noise, redundancy and coverage of each ranking's first views."""
+    from vedute.evaluation.views import ViewScores, evaluate_views
+
+    def table(scores: ViewScores) -> None:
+        most = len(scores.rankings[0].views)
+        rows = (
+            (top, r.method, r.noise and r.noise[top - 1], r.redundancy[top - 1], _percent(r.coverage[top - 1]))
+            for top in [*(top for top in _TABLED_VIEWS if top < most), most]
+            for r in scores.rankings
+        )
+        print_table(["k", "ranking", "noise", "redundancy", "coverage"], rows)
+        for stop in (ranking.stops_at for ranking in scores.rankings if ranking.stops_at is not None):
+            note(f"By its own rule, simon stops after {counted(stop, 'view')}; the rest is how it would go on.")
+
+    opened, given = open_collection(collection), {"labels": labels, "against": against or (), "methods": method or ()}
+    _experiment(lambda: evaluate_views(opened, k, progress=TerminalProgress(), **given, **subset), table, plot, json)  # type: ignore[arg-type]
+    if labels is None:
+        note("Noise was not measured: it needs --labels, a table with the columns photo and relevant.")
+
+
+def matching(
+    collection: CollectionPath,
+    truth: Annotated[Path | None, typer.Option(help="A table of photo and group. A group's photos match.")] = None,
+    groups_of: Annotated[int | None, typer.Option(help="Each run of this many photos matches; 4 in UKBench.")] = None,
+    plot: Plot = None,
+    json: Json = False,
+) -> None:
+    """Measure the precision and recall of the collection's matches, beside those of the colour gist."""
+    from vedute.evaluation.matching import MatchingScores, evaluate_matching
+
+    def table(scores: MatchingScores) -> None:
+        say(f"{counted(scores.photos, 'photo')}, {counted(scores.true_pairs, 'true pair')}.\n")
+        precisions = scores.precision, scores.gist_precision, scores.chance_precision
+        rows = zip(("local features", "colour gist", "chance"), precisions, strict=True)
+        print_table(["method", "precision", "recall"], ((n, _percent(p), _percent(scores.recall)) for n, p in rows))
+
+    opened, progress = open_collection(collection), TerminalProgress()
+    _experiment(
+        lambda: evaluate_matching(opened, truth=truth, groups_of=groups_of, progress=progress), table, plot, json
+    )
+
+
+@_prediction_options
+def prediction(
+    collection: CollectionPath,
+    predictor: Annotated[
+        list[str] | None, typer.Option(help="A predictor to measure; asmk, kdtree and vocabulary-tree by default.")
+    ] = None,
+    against: Exhaustive = None,
+    method: Annotated[str | None, typer.Option(help="The ranking of the views; the collection's by default.")] = None,
+    plot: Plot = None,
+    json: Json = False,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Measure the pairs and views that predictors find, against exhaustive matching. The collection is not changed."""
+    from vedute.evaluation.prediction import TOP_VIEWS, PredictionScores, evaluate_prediction
+
+    def run() -> PredictionScores:
+        given = {"against": against or (), "method": method, "curves": bool(plot), "progress": TerminalProgress()}
+        return evaluate_prediction(open_collection(collection), predictor or (), **given, **options)  # type: ignore[arg-type]
+
+    def table(scores: PredictionScores) -> None:
+        say(f"{counted(scores.photos, 'photo')}, {counted(scores.true_pairs, 'true pair')}; {scores.method} views.\n")
+        rows = (
+            (
+                p.predictor,
+                p.verified_pairs,
+                *map(_percent, (p.precision, p.recall, *p.view_recall.values())),
+                p.cpu_seconds,
+            )
+            for p in scores.predictors
+        )
+        print_table(["predictor", "verified", "precision", "recall", *(f"top {k}" for k in TOP_VIEWS), "CPU s"], rows)
+
+    if against is None:
+        note("Every pair will be matched first. To do so only once, mine with --predictor exhaustive; see --against.")
+    _experiment(run, table, plot, json)
+
+
+@_compression_options
+def compression(
+    collection: CollectionPath,
+    queries: Annotated[int | None, typer.Option(help="Photos to keep out as queries; a fifth, up to 400.")] = None,
+    seed: Annotated[int, typer.Option(help="Draws the queries.")] = 0,
+    against: Exhaustive = None,
+    plot: Plot = None,
+    json: Json = False,
+    *,
+    kept: dict[str, Any],
+) -> None:
+    """Measure what compressing saves and loses in locating photos. The collection is not changed."""
+    from vedute.evaluation.compression import USUAL_COMPRESSIONS, CompressionScores, evaluate_compression
+    from vedute.queries.kept_views import Compression
+
+    def run() -> CompressionScores:
+        opened, compressions = open_collection(collection), [Compression(**kept)] if kept else USUAL_COMPRESSIONS
+        return evaluate_compression(
+            opened, compressions, queries=queries, seed=seed, against=against or (), progress=TerminalProgress()
+        )
+
+    def table(scores: CompressionScores) -> None:
+        say(f"{counted(scores.queries, 'query', 'queries')}, kept out of {counted(scores.photos, 'photo')}.\n")
+        rows = (
+            (s.scanned, s.photos, _percent(s.compression), s.located, _percent(s.lost), s.matches_tried, s.error_m)
+            for s in scores.scans
+        )
+        print_table(
+            ["scanned", "photos", "compression", "located", "lost", "matches tried", "error quartiles (m)"], rows
+        )
+
+    _experiment(run, table, plot, json)
+
+
+@_compression_options
+def compress(
+    collection: CollectionPath,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="COLLECTION", help="The collection to make.")],
+    located: Annotated[bool, typer.Option("--located", help="Choose among the photos that have a position.")] = False,
+    json: Json = False,
+    *,
+    kept: dict[str, Any],
+) -> None:
+    """Make a small collection of only the views, to locate photos with."""
+    from vedute.compression import compress
+
+    made = compress(open_collection(collection), output, located=located, progress=TerminalProgress(), **kept)
+    if json:
+        print_json(made)
+    else:
+        say(f"Kept {made.views:,} of {counted(made.photos, 'photo')} in {output}: {made.compression:.1%} fewer.")
+    if 0 < made.without_position < made.views:
+        note(f"{made.without_position:,} of the views have no position; --located chooses only photos that have one.")
+
+
+def scan(
+    collection: CollectionPath,
+    photos: Annotated[list[str], typer.Argument(metavar="PHOTO...", help="The photos to locate.")],
+    json: Json = False,
+) -> None:
+    """Locate photos by trying the views in order, as far as the first match. It suits a compressed collection."""
+    from vedute.queries.scanning import scan
+
+    found = open_collection(collection)._ask(scan, photos)
+    rows = ((s.query, s.photo and f"{s.lat:.5f}, {s.lon:.5f}", s.photo, s.inliers, s.tried) for s in found)
+    _list(found, ["photo", "position", "first match", "inliers", "tried"], rows, json)
+    for error in filter(None, (scanned.error for scanned in found)):
+        note(error)
+    if all(scanned.error for scanned in found):
+        raise typer.Exit(1)
+
+
+def outliers(collection: CollectionPath, json: Json = False) -> None:
+    """List the scenes that lie far from the rest in position or tags, with the tags that would exclude them."""
+    from vedute.queries.outliers import outliers
+
+    found = open_collection(collection)._ask(outliers)
+    if not found and not json:
+        say("No scene stands apart.")
+        return
+    rows = ((o.scene, o.size, o.view, o.reasons, o.distance_km, o.missing_tags, o.excluding_tags) for o in found)
+    _list(found, ["scene", "size", "view", "far in", "km", "lacks", "exclude with"], rows, json)
+
+
+def _list(found: Any, header: Sequence[str], rows: Iterable[Sequence[object]], json: bool) -> None:
+    print_json(found) if json else print_table(header, rows)
+
+
+COMMANDS: list[Command] = [compress, scan, outliers]
+EXPERIMENTS: list[Command] = [views, matching, prediction, compression]  # under `vedute evaluate`

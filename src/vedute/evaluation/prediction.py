@@ -1,0 +1,174 @@
+"""Predicted pairs, and the views that come of them, against exhaustive matching (Yang 2011, ch. 7)."""
+
+import math
+import pkgutil
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from vedute.errors import VeduteError
+from vedute.evaluation.graphs import GraphInput, crowd_on, pairs_of, read_graph
+from vedute.evaluation.plots import Chart
+from vedute.evaluation.precision import Curve, share
+from vedute.methods import choose
+from vedute.pipeline.changes import with_method_names
+from vedute.pipeline.progress import Progress
+from vedute.pipeline.run import Run, threads
+from vedute.pipeline.update import update
+from vedute.queries.reading import CollectionInput, reading
+from vedute.settings import Settings, within
+from vedute.store import pairs
+from vedute.store.copying import copy_photos
+from vedute.store.folder import Store, open_for_writing
+from vedute.views.graph import IntArray, MatchGraph
+from vedute.views.rankings import RANKINGS
+
+TOP_VIEWS = (10, 20, 40, 80)
+
+# The dissertation's predictors give each pair a score, and verify no neighbours of neighbours afterwards.
+_SCORES = {
+    "kdtree": "vedute.pipeline.kdtree_prediction:feature_matches",
+    "vocabulary-tree": "vedute.pipeline.tree_prediction:likeness_of_bags",
+}
+_OPTIONS = ("candidates", "rounds", "memory_limit")
+_CURVE_POINTS = 60
+
+
+@dataclass(frozen=True)
+class PredictorScores:
+    predictor: str
+    verified_pairs: int
+    precision: float | None  # the share of the verified pairs that are true
+    recall: float  # the share of the true pairs that end up in the graph
+    view_recall: dict[int, float]  # by the number of views
+    cpu_seconds: float  # for predicting and verifying
+    curve: Curve | None  # of the predictions alone, as the threshold on their score falls
+
+
+@dataclass(frozen=True)
+class PredictionScores:
+    photos: int  # copies count once
+    true_pairs: int  # that exhaustive matching verifies
+    chance_precision: float
+    method: str  # the ranking of the views
+    predictors: tuple[PredictorScores, ...]
+
+    def charts(self) -> list[Chart]:
+        found = {
+            p.predictor: (p.curve.recall, p.curve.precision) if p.curve else ((p.recall,), (p.precision or 0,))
+            for p in self.predictors
+        }
+        views = {p.predictor: (list(p.view_recall), list(p.view_recall.values())) for p in self.predictors}
+        return [Chart("recall of pairs", "precision", found), Chart(f"{self.method} views", "recall of views", views)]
+
+
+def evaluate_prediction(
+    collection: CollectionInput,
+    predictors: str | Sequence[str] = (),
+    *,
+    against: GraphInput = (),
+    method: str | None = None,
+    curves: bool = False,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> PredictionScores:
+    """Match a scratch copy of the collection afresh with each predictor; by default ours and the dissertation's two.
+
+    `against` holds the edges of an exhaustive run, which is otherwise made first. `options` are `candidates`, `rounds`
+    and `memory_limit`, and default to those of a new collection. `curves` takes a second run of prediction.
+    """
+    progress, usual = progress or Progress(), Settings()
+    names = [predictors] if isinstance(predictors, str) else predictors or [usual.predictor, *_SCORES]
+    for option in options:
+        choose("option", option, dict.fromkeys(_OPTIONS))
+    plans = [
+        replace(usual, rounds=0 if name in _SCORES else usual.rounds).changed(
+            **with_method_names({"predictor": name}), **options
+        )
+        for name in dict.fromkeys(names)
+    ]
+    if workers is not None:
+        within("workers", workers, 1, 1024)
+
+    with tempfile.TemporaryDirectory() as folder, open_for_writing(Path(folder)) as scratch, threads(workers) as pool:
+        with reading(collection) as snapshot:
+            method = method or snapshot.store.settings.ranking
+            ranking, contents = choose("ranking", method, RANKINGS), snapshot.node_contents.tolist()
+            truth = read_graph(snapshot, against, progress, ranked=True) if against else None
+            copy_photos(snapshot.store, scratch, snapshot.columns.shown)
+
+        def match_afresh(plan: Settings) -> Run:
+            chosen = {name: getattr(plan, name) for name in ("predictor", *_OPTIONS)}
+            with scratch.catalogue.writing():
+                scratch.remember(scratch.settings.changed(**chosen))
+                pairs.drop_matching(scratch, contents)
+            run = Run(scratch, scratch.settings, *pool, progress)
+            update(run, frozenset(), ())
+            return run
+
+        def views_on(graph: MatchGraph) -> IntArray:
+            with reading(collection) as latest:
+                if latest.shard != snapshot.shard:
+                    raise VeduteError("the collection was mined again meanwhile; run the experiment once more")
+                return ranking.order(crowd_on(latest, graph))
+
+        match_afresh(replace(usual, predictor="none" if truth else "exhaustive", rounds=0))  # and builds the index
+        truth = truth or _graph_of(scratch, contents)
+        if not len(true_pairs := pairs_of(truth)):
+            raise VeduteError("exhaustive matching finds no pairs, so there is nothing to predict")
+        true_views, scores = views_on(truth), []
+        for plan in plans:
+            started = time.process_time()
+            run = match_afresh(plan)
+            seconds, graph = time.process_time() - started, _graph_of(scratch, contents)
+            verified, views = pairs.number_pairs(pairs.known(scratch), contents)[0], views_on(graph)
+            scores.append(
+                PredictorScores(
+                    predictor=plan.predictor,
+                    verified_pairs=len(verified),
+                    precision=share(_are_among(verified, true_pairs).sum(), len(verified)),
+                    recall=round(float(_are_among(true_pairs, pairs_of(graph)).mean()), 4),
+                    view_recall={k: view_recall(truth, true_views[:k], views[:k]) for k in TOP_VIEWS},
+                    cpu_seconds=round(seconds, 1),
+                    curve=_curve(run, contents, true_pairs) if curves and plan.predictor in _SCORES else None,
+                )
+            )
+    chance = round(len(true_pairs) / math.comb(len(contents), 2), 6)
+    return PredictionScores(len(contents), len(true_pairs), chance, method, tuple(scores))
+
+
+def view_recall(truth: MatchGraph, true_views: IntArray, views: IntArray) -> float:
+    """The share of the true views that pair off, one to one, with themselves or a photo that they match (fig. 7.7)."""
+    weights = truth.to_sparse()[true_views][:, views].toarray() + (true_views[:, None] == views)
+    return round(float((weights[linear_sum_assignment(weights, maximize=True)] > 0).mean()), 4)
+
+
+def _graph_of(store: Store, contents: Sequence[int]) -> MatchGraph:
+    edges = pairs.edge_table(store).numbered(contents)
+    return MatchGraph.from_edges(len(contents), *edges.pairs.T, edges.similarity)
+
+
+def _keys(numbered: IntArray) -> IntArray:
+    return np.sort(numbered, axis=1) @ np.array([2**32, 1])
+
+
+def _are_among(some: IntArray, others: IntArray) -> np.ndarray:
+    return np.isin(_keys(some), _keys(others))
+
+
+def _curve(run: Run, contents: Sequence[int], true_pairs: IntArray) -> Curve:
+    found, scores = pkgutil.resolve_name(_SCORES[run.settings.predictor])(run, sorted(contents), sorted(contents))
+    found = pairs.number_pairs(found, contents)[0]
+    once = np.unique(_keys(found), return_index=True)[1]
+    order = once[np.argsort(-scores[once])]
+    ends = np.flatnonzero(np.diff(scores[order], append=-1))  # a threshold cannot part equal scores
+    correct = np.cumsum(_are_among(found[order], true_pairs))[ends]
+    points = np.unique(np.searchsorted(correct, np.linspace(0, correct.max(initial=0), _CURVE_POINTS)[1:]))[: len(ends)]
+    return Curve.of(correct[points], ends[points] + 1, len(true_pairs))

@@ -1,0 +1,93 @@
+"""Predicting pairs with the large kd-tree (Yang 2011, ch. 7).
+
+The tree and its file of descriptors are shards that nothing records, so they go when the update ends.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedute.features.pca_sift import UNIT
+from vedute.pipeline.local_features import FeatureReader
+from vedute.pipeline.pca_sift_channel import pca_sift_features
+from vedute.pipeline.run import Run, Task
+from vedute.retrieval.kdtree_search import points_within
+from vedute.retrieval.large_kdtree import LargeKdTree, Scan, build_tree
+from vedute.store.pairs import Pairs
+from vedute.store.shards import Shards
+
+_VISITS = 200  # gamma
+_PHOTOS_A_BATCH = 100  # M
+_LEAST_MATCHES = 6  # the dissertation's threshold on a pair's matching features
+_RADIUS = 0.7 * UNIT  # theta
+# A feature with more matches than this is a plain edge or corner. The dissertation has no such rule, but without it
+# those features swamp the counts.
+_COMMONPLACE = 6
+
+
+class _Index(NamedTuple):
+    tree: str
+    blocks: Sequence[str]  # the external file F: the photos' descriptors end to end
+    ends: NDArray[np.int64]  # (photos + 1,): where each photo's start and end in it
+
+
+def by_large_kdtree(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> Pairs:
+    """The pairs that share at least six features."""
+    pairs, matches = feature_matches(run, fresh, originals)
+    return pairs[matches >= _LEAST_MATCHES]
+
+
+def feature_matches(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> tuple[Pairs, NDArray[np.int64]]:
+    """Each pair with a `fresh` content in which any features match, and how many do, from either side."""
+    features, shards = pca_sift_features(run), run.store.shards
+    photos = [content for content in originals if content in features.channels[0].places]  # a file may have changed
+    asking = np.flatnonzero(np.isin(photos, fresh)).tolist()
+    if not asking:
+        return np.empty((0, 2), np.int64), np.empty(0, np.int64)
+    task = Task(1, (photos, features.only(photos), run.settings.memory_limit, shards))
+    [index] = run.perform("Building the kd-tree", 1, _build, [task])
+
+    def search(batch: Sequence[int]) -> Task:
+        contents = [photos[number] for number in batch]
+        return Task(len(batch), (batch, contents, features.only(contents), index, shards))
+
+    tasks = map(search, run.batches(asking, _PHOTOS_A_BATCH))
+    found = run.perform("Searching the kd-tree", len(asking), _search, tasks)
+    keys, commonplace = map(np.concatenate, zip(*found, strict=True))
+    matches = np.array(np.divmod(np.unique(keys), max(index.ends[-1], 1)))
+    a, b = np.searchsorted(index.ends, matches[:, ~np.isin(matches, commonplace).any(axis=0)], "right") - 1
+    pairs, counts = np.unique(a * len(photos) + b, return_counts=True)
+    return np.array(photos, np.int64)[np.column_stack(np.divmod(pairs, len(photos)))], counts
+
+
+def _scan(blocks: Sequence[str], shards: Shards) -> Scan:
+    return lambda: (shards.read(name)["descriptors"] for name in blocks)
+
+
+def _build(contents: Sequence[int], features: FeatureReader, memory_limit: int, shards: Shards) -> _Index:
+    sizes = {content: len(features[content].unmasked_descriptors) for content in features.in_stored_order(contents)}
+    step, blocks = max(1, memory_limit // max(*sizes.values(), 1)), []
+    for start in range(0, len(contents), step):
+        part = contents[start : start + step]
+        read = {content: features[content].unmasked_descriptors.copy() for content in features.in_stored_order(part)}
+        blocks.append(shards.write("kd-points", {"descriptors": np.concatenate([read.pop(c) for c in part])}))
+    ends = np.cumsum([0, *(sizes[content] for content in contents)])
+    tree = build_tree(_scan(blocks, shards), int(ends[-1]), memory_limit=memory_limit)
+    return _Index(shards.write("kd-tree", tree._asdict()), blocks, ends)
+
+
+def _search(
+    photos: Sequence[int], contents: Sequence[int], features: FeatureReader, index: _Index, shards: Shards
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Matches across photos, each as one number that is the same from both sides; and the commonplace features."""
+    queries = np.concatenate([features[content].unmasked_descriptors.copy() for content in contents])
+    places = np.concatenate([np.arange(*index.ends[photo : photo + 2]) for photo in photos])
+    tree = LargeKdTree(**shards.read(index.tree))
+    query, point = points_within(tree, _scan(index.blocks, shards), queries, radius=_RADIUS, visits=_VISITS).T
+    is_across = np.searchsorted(index.ends, places, "right")[query] != np.searchsorted(index.ends, point, "right")
+    is_commonplace = np.bincount(query[is_across], minlength=len(queries)) > _COMMONPLACE
+    kept = is_across & ~is_commonplace[query]
+    low, high = np.sort([places[query[kept]], point[kept]], axis=0)
+    return low * index.ends[-1] + high, places[is_commonplace]

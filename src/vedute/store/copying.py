@@ -1,0 +1,56 @@
+"""Copying some photos of one collection into another that is empty. No original is read."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+from vedute.store.catalogue import AMONG, listed
+from vedute.store.channels import ChannelReader, channel_names, record_batch, write_batch
+from vedute.store.files import files
+from vedute.store.folder import Store
+from vedute.store.summary import photos
+
+_PHOTOS_A_SHARD = 64
+_STATE = ("settings", "documents", "is_simulated")
+
+
+def copy_photos(source: Store, target: Store, numbers: Iterable[int]) -> None:
+    """Copy their files, metadata, channels and edges. An update of the target then indexes and publishes them.
+
+    The other photos count as forgotten there, so that mining the same sources again does not bring them in.
+    """
+    paths, known = {photo.path for photo in photos(source, numbers)}, files(source)
+    chosen = [file for file in known if file.path in paths and file.content is not None]
+    contents = {file.content or 0 for file in chosen}
+    batches = []
+    for channel in channel_names(source):
+        reader = ChannelReader.of(source, channel, contents)
+        stored = iter(sorted(reader.places, key=reader.places.__getitem__))
+        while part := list(itertools.islice(stored, _PHOTOS_A_SHARD)):
+            batches.append(write_batch(target.shards, channel, {content: reader.row(content) for content in part}))
+
+    def copy(table: str, condition: str, *values: Any) -> None:
+        if rows := source.catalogue.rows(f"SELECT * FROM {table} WHERE {condition}", *values):
+            target.catalogue.each(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+
+    these = listed(contents)
+    with target.catalogue.writing():
+        copy("state", f"name IN ({', '.join('?' * len(_STATE))})", *_STATE)
+        copy("sources", f"source {AMONG}", listed({file.source.source for file in chosen}))
+        for table in ("files", "annotations"):
+            copy(table, f"file {AMONG}", listed(file.file for file in chosen))
+        copy("contents", f"content {AMONG}", these)
+        copy("edges", f"a {AMONG} AND b {AMONG}", these, these)
+        target.catalogue.rows("INSERT INTO pairs SELECT a, b, 1 FROM edges")
+        copy("forgotten", "true")
+        others = {file.content for file in known} - contents - {None}
+        target.catalogue.each("INSERT OR IGNORE INTO forgotten VALUES (?)", ((content,) for content in others))
+        for batch in batches:
+            record_batch(target, batch)
+
+
+def pin_contents(store: Store, named: Iterable[tuple[int, str]]) -> None:
+    """Pin photos that are not yet published, given in order as their contents and names."""
+    store.catalogue.each(
+        "INSERT INTO marks VALUES (?, ?, 'pinned', ?)", ((*n, turn) for turn, n in enumerate(named, 1))
+    )
