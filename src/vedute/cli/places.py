@@ -162,7 +162,7 @@ def route(
         )
         print_table(["leg", "stop", "arrived", "position", "photos", "name"], rows)
     else:
-        say("No route: no photo has both a time and a position.")
+        say("No route: no photo could be placed on one.")
     reasons: dict[str, list[str]] = {}
     for photo in found.left_out:
         reasons.setdefault(photo.reason, []).append(photo.photo)

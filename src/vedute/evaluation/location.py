@@ -59,8 +59,8 @@ def score_locations(
     """Score queries from outside a graph, given their matches and their recorded positions, shape (queries,)."""
 
     def answers(geotags: Geotags, queries: IntArray) -> FloatArray:
-        own = links.where(np.isin(links.subject, queries))
-        own = own._replace(subject=np.searchsorted(queries, own.subject))
+        own = links.where(np.isin(links.query, queries))
+        own = own._replace(query=np.searchsorted(queries, own.query))
         hearing = hear(graph, geotags, own, np.full(len(queries), -1))
         error = metres_between(lat[queries], lon[queries], hearing.consensus.lat, hearing.consensus.lon)
         return np.where(hearing.is_located, [error, hearing.consensus.radius], np.nan)

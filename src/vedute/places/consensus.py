@@ -43,8 +43,14 @@ class Consensus:
     is_widespread: BoolArray  # too many lie far away for the subject to be a place
     distance: FloatArray  # a row for each vote: metres from its poll's peak
 
+    def rounded(self, poll: int) -> tuple[float, float, float]:
+        """One poll's latitude, longitude and radius, for output."""
+        return round(float(self.lat[poll]), 6), round(float(self.lon[poll]), 6), float(np.ceil(self.radius[poll]))
+
 
 def find_consensus(votes: Votes, polls: int) -> Consensus:
+    """Find each poll's peak by mean shift from its best supported vote, and how the votes lie around it."""
+
     def total(values: FloatArray) -> FloatArray:
         return np.bincount(votes.poll, values, polls)
 

@@ -18,6 +18,7 @@ class Articles:
     def __init__(self, gazetteer: GazetteerInput = None, wikipedia: bool = False) -> None:
         self.gazetteer = None if gazetteer is None else _load(Path(gazetteer).expanduser())
         self.wikipedia = None
+        self.are_wanted = gazetteer is not None or wikipedia
         if wikipedia:
             from vedute.services.wikipedia import Wikipedia
 

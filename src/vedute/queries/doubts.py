@@ -1,20 +1,22 @@
 """Geotags that the photos' own matches contradict."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from vedute.places.consensus import SAME_PLACE
 from vedute.places.geodesy import metres_between
 from vedute.queries.snapshot import Snapshot
-from vedute.queries.witnesses import Hearing, geotags_of, hear, links_in
+from vedute.queries.witnesses import BATCH, Hearing, geotags_of, hear, links_in
 from vedute.store.summary import Columns
-from vedute.views.graph import IntArray, MatchGraph
+from vedute.views.graph import BoolArray, FloatArray, MatchGraph
 
 # Metres. A skyline or a tower is shot from places several hundred metres apart, and all of them are right.
-CONTRADICTED = 750.0
+CONTRADICTED = 600.0
 
-_LEAST_WITNESSES = 2
-_BATCH = 4096
+_MOST_DEFENCE = 0.1  # the share of the votes that may lie around a geotag which is doubted all the same
 
 
 @dataclass(frozen=True)
@@ -30,28 +32,40 @@ class Doubt:
 
 
 def doubts(snapshot: Snapshot) -> list[Doubt]:
-    """The photos whose geotag is far from where most of their matches agree, the furthest first."""
+    """The photos whose geotag is far from those of their matches, the furthest first."""
     columns, found = snapshot.columns, []
-    for photo, hearing, subject in contradicted(snapshot.graph, columns):
-        consensus = hearing.consensus
+    for photo, hearing, query in contradicted(snapshot.graph, columns):
         recorded = float(columns.lat[photo]), float(columns.lon[photo])
-        belongs = round(float(consensus.lat[subject]), 6), round(float(consensus.lon[subject]), 6)
-        name, *evidence = snapshot.names([photo, *hearing.sides(subject)[0]])
-        radius, distance = np.ceil([consensus.radius[subject], metres_between(*recorded, *belongs)]).tolist()
-        found.append(Doubt(name, *recorded, *belongs, radius, distance, tuple(evidence)))
+        lat, lon, radius = hearing.consensus.rounded(query)
+        name, *evidence = snapshot.names([photo, *hearing.sides(query)[0]])
+        distance = float(metres_between(*recorded, lat, lon).round())
+        found.append(Doubt(name, *recorded, lat, lon, radius, distance, tuple(evidence)))
     return sorted(found, key=lambda doubt: -doubt.distance_m)
 
 
-def contradicted(graph: MatchGraph, columns: Columns) -> list[tuple[int, Hearing, int]]:
-    """Each such photo's number, the hearing of its matches, and which of that hearing's subjects it is."""
-    geotags, found = geotags_of(columns), []
-    tagged: IntArray = np.flatnonzero(np.isfinite(columns.lat) & (graph.degrees[columns.node] >= _LEAST_WITNESSES))
-    for start in range(0, len(tagged), _BATCH):
-        photos = tagged[start : start + _BATCH]
+def contradicted(graph: MatchGraph, columns: Columns) -> Iterator[tuple[int, Hearing, int]]:
+    """Each such photo's number, the hearing of its matches, and which of that hearing's queries it is."""
+    geotags = geotags_of(columns)
+    tagged = np.flatnonzero(np.isfinite(columns.lat) & (graph.degrees[columns.node] > 1))
+    for start in range(0, len(tagged), BATCH):
+        photos = tagged[start : start + BATCH]
         nodes = columns.node[photos]
         hearing = hear(graph, geotags, links_in(graph, nodes), nodes)
-        consensus = hearing.consensus
-        is_far = metres_between(columns.lat[photos], columns.lon[photos], consensus.lat, consensus.lon) > CONTRADICTED
-        is_doubtful = is_far & consensus.has_majority & (hearing.support >= _LEAST_WITNESSES)
-        found += [(int(photos[subject]), hearing, subject) for subject in np.flatnonzero(is_doubtful).tolist()]
-    return found
+        for query in np.flatnonzero(_contradicts(hearing, columns.lat[photos], columns.lon[photos])).tolist():
+            yield int(photos[query]), hearing, query
+
+
+def _contradicts(hearing: Hearing, lat: FloatArray, lon: FloatArray) -> BoolArray:
+    """The matches need not agree on one spot, since a skyline is shot from many, but few may be near this one."""
+    votes, consensus = hearing.votes, hearing.consensus
+    total = partial(np.bincount, votes.poll, minlength=len(lat))
+    defends = metres_between(lat[votes.poll], lon[votes.poll], votes.lat, votes.lon) <= SAME_PLACE
+    say = np.sqrt(votes.weight)
+    return (
+        (metres_between(lat, lon, consensus.lat, consensus.lon) > CONTRADICTED)
+        & (total(say * defends) < _MOST_DEFENCE * total(say))
+        # One geotag against another settles nothing.
+        & ((hearing.support >= 2) | ((hearing.support == 1) & (total(hearing.is_direct) >= 3)))
+        # A poster is rightly geotagged in many towns.
+        & (consensus.has_majority | ~consensus.is_widespread)
+    )

@@ -9,8 +9,9 @@ import numpy as np
 from vedute.places.gazetteer import Article
 from vedute.places.tags import frequent_tags
 from vedute.queries.articles import Articles, GazetteerInput
+from vedute.queries.close_ups import CloseUps, Zooms, spread
 from vedute.queries.snapshot import Snapshot
-from vedute.queries.witnesses import Geotags, Hearing, Links, geotags_of, hear, joined, links_in
+from vedute.queries.witnesses import BATCH, Hearing, Links, geotags_of, hear, joined, links_in
 from vedute.store.summary import Photo
 from vedute.views.graph import IntArray
 
@@ -25,8 +26,6 @@ NO_GEOTAG = "none of the photos that it matches has a geotag"
 WIDESPREAD = "what it shows was photographed in places far apart"
 NO_MAJORITY = "the geotags of the photos that it matches disagree"
 
-_BATCH = 4096  # subjects polled at once
-
 
 @dataclass(frozen=True)
 class Location:
@@ -38,8 +37,9 @@ class Location:
     radius_m: float | None = None
     evidence: tuple[str, ...] = ()  # the matches whose geotags agree, the strongest first
     tags: tuple[str, ...] = ()  # frequent among the evidence
-    articles: tuple[Article, ...] = ()  # nearby; those that the evidence mentions come first
+    articles: tuple[Article, ...] = ()  # near the subject; those that the evidence mentions come first
     suggested_tags: tuple[str, ...] = ()  # the names of the articles that it mentions
+    subject: tuple[float, float] | None = None  # lat and lon of what it shows; sought only for articles
     outvoted: tuple[str, ...] = ()  # the matches whose geotags lie elsewhere; all of them, if there is no position
     scene: int | None = None  # of the strongest evidence
     reason: str | None = None  # why there is no position
@@ -47,11 +47,12 @@ class Location:
     warning: str | None = None  # why articles are missing
 
 
-class Subjects(NamedTuple):
+class Queries(NamedTuple):
     names: Sequence[str]
     links: Links
     own_nodes: IntArray  # -1 for an outsider
     errors: Sequence[str | None]
+    zooms: Sequence[Zooms] | None = None  # None where the stored matches tell
 
 
 def locate(
@@ -63,82 +64,80 @@ def locate(
 ) -> list[Location]:
     """Locate some photos, or with none given, those of the collection that have no geotag.
 
-    A photo's own geotag is not read. `gazetteer` is a table of places, and `wikipedia` allows asking the live service.
+    A file's own geotag is not read. `gazetteer` is a table of places, and `wikipedia` allows asking the live service.
     """
     articles = Articles(gazetteer, wikipedia)
     if isinstance(photos, list | tuple) and not photos:
         return locate_members(snapshot, np.flatnonzero(np.isnan(snapshot.columns.lat)), articles)
-    return list(judge(snapshot, geotags_of(snapshot.columns), matched(snapshot, photos), articles))
+    return list(_Judge(snapshot, articles).locate(matched(snapshot, photos)))
 
 
 def locate_members(snapshot: Snapshot, numbers: IntArray, articles: Articles) -> list[Location]:
     """Locate photos of the collection from its stored matches. A copy with a geotag is one more of them."""
-    geotags, found = geotags_of(snapshot.columns), list[Location]()
-    for start in range(0, len(numbers), _BATCH):
-        batch = numbers[start : start + _BATCH]
+    judge, found = _Judge(snapshot, articles), list[Location]()
+    for start in range(0, len(numbers), BATCH):
+        batch = numbers[start : start + BATCH]
         nodes = snapshot.columns.node[batch]
-        copies = Links(np.arange(len(batch)), nodes, np.ones(len(batch))).where(geotags.photo[nodes] != batch)
-        links = joined(copies.where(np.isfinite(geotags.lat[copies.node])), links_in(snapshot.graph, nodes))
-        found += judge(snapshot, geotags, Subjects(snapshot.names(batch), links, nodes, [None] * len(batch)), articles)
+        has_tagged_copy = np.isfinite(judge.geotags.lat[nodes]) & (judge.geotags.photo[nodes] != batch)
+        copies = Links(np.arange(len(batch)), nodes, np.ones(len(batch))).where(has_tagged_copy)
+        links = joined(copies, links_in(snapshot.graph, nodes))
+        found += judge.locate(Queries(snapshot.names(batch), links, nodes, [None] * len(batch)))
     return found
 
 
-def matched(snapshot: Snapshot, photos: Sequence["PhotoInput"]) -> Subjects:
+def matched(snapshot: Snapshot, photos: Sequence["PhotoInput"]) -> Queries:
     """Search for each photo."""
     from vedute.queries.search_matches import verified_matches
 
-    names, errors, own_nodes, rows = [], [], [], []
-    for subject, matches in enumerate(verified_matches(snapshot, photos)):
-        own = matches.described.node if matches.described else None
+    names, errors, own_nodes, zooms, rows = [], [], [], [], []
+    for number, matches in enumerate(verified_matches(snapshot, photos)):
+        query, verified = matches.described, matches.verified
         names.append(matches.query)
         errors.append(matches.error)
-        own_nodes.append(-1 if own is None else own)
-        rows += [(subject, match.node, match.similarity) for match in matches.verified]
+        own_nodes.append(-1 if query is None or query.node is None else query.node)
+        size = query.size if query else (1, 1)
+        zooms.append({m.node: spread(m.points[:, 2:], m.size) / spread(m.points[:, :2], size) for m in verified})
+        rows += [(number, match.node, match.similarity) for match in verified]
     table = np.array(rows, "i8,i8,f8")
-    return Subjects(names, Links(table["f0"], table["f1"], table["f2"]), np.array(own_nodes, np.int64), errors)
+    return Queries(names, Links(table["f0"], table["f1"], table["f2"]), np.array(own_nodes, np.int64), errors, zooms)
 
 
-def judge(snapshot: Snapshot, geotags: Geotags, subjects: Subjects, articles: Articles) -> Iterator[Location]:
-    hearing = hear(snapshot.graph, geotags, subjects.links, subjects.own_nodes)
-    numbers = np.unique(hearing.photo[hearing.is_direct]).tolist()
-    witnesses = dict(zip(numbers, snapshot.photos(numbers), strict=True))
-    has_match = np.bincount(subjects.links.subject, minlength=len(subjects.names)) > 0
-    for subject, (name, error) in enumerate(zip(subjects.names, subjects.errors, strict=True)):
-        if error:
-            yield Location(name, reason=f"it cannot be read: {error}", error=error)
-        elif not has_match[subject]:
-            yield Location(name, reason=NO_MATCH)
-        else:
-            yield _verdict(Location(name), hearing, subject, witnesses, articles)
+class _Judge:
+    def __init__(self, snapshot: Snapshot, articles: Articles) -> None:
+        self.snapshot, self.articles, self.geotags = snapshot, articles, geotags_of(snapshot.columns)
+        self.close_ups = CloseUps(snapshot, self.geotags)
 
+    def locate(self, queries: Queries) -> Iterator[Location]:
+        hearing = hear(self.snapshot.graph, self.geotags, queries.links, queries.own_nodes)
+        numbers = np.unique(hearing.photo[hearing.is_direct]).tolist()
+        witnesses = dict(zip(numbers, self.snapshot.photos(numbers), strict=True))
+        has_match = np.bincount(queries.links.query, minlength=len(queries.names)) > 0
+        for query, (name, error) in enumerate(zip(queries.names, queries.errors, strict=True)):
+            evidence, outvoted = ([witnesses[number] for number in side] for side in hearing.sides(query))
+            if error:
+                yield Location(name, reason=f"it cannot be read: {error}", error=error)
+            elif not evidence and not outvoted:
+                yield Location(name, reason=NO_GEOTAG if has_match[query] else NO_MATCH)
+            elif not hearing.is_located[query]:
+                reason = WIDESPREAD if hearing.consensus.is_widespread[query] else NO_MAJORITY
+                yield Location(name, outvoted=_names(evidence + outvoted), reason=reason)
+            else:
+                yield replace(self._located(queries, query, hearing, evidence), outvoted=_names(outvoted))
 
-def _verdict(
-    asked: Location, hearing: Hearing, subject: int, witnesses: dict[int, Photo], articles: Articles
-) -> Location:
-    consensus = hearing.consensus
-    evidence, outvoted = ([witnesses[number] for number in side] for side in hearing.sides(subject))
-    if not evidence and not outvoted:
-        return replace(asked, reason=NO_GEOTAG)
-    if not hearing.is_located[subject]:
-        reason = WIDESPREAD if consensus.is_widespread[subject] else NO_MAJORITY
-        return replace(asked, outvoted=_names(evidence + outvoted), reason=reason)
-
-    lat, lon = round(float(consensus.lat[subject]), 6), round(float(consensus.lon[subject]), 6)
-    tags = frequent_tags(evidence)
-    nearby, warning = articles.near(lat, lon, tags, evidence)
-    return replace(
-        asked,
-        lat=lat,
-        lon=lon,
-        radius_m=float(np.ceil(consensus.radius[subject])),
-        evidence=_names(evidence),
-        tags=tuple(tag.name for tag in tags[:MOST_TAGS]),
-        articles=tuple(nearby[:MOST_ARTICLES]),
-        suggested_tags=tuple(dict.fromkeys(article.name for article in nearby[:MOST_ARTICLES] if article.mentions)),
-        outvoted=_names(outvoted),
-        scene=evidence[0].scene,
-        warning=warning,
-    )
+    def _located(self, queries: Queries, query: int, hearing: Hearing, evidence: Sequence[Photo]) -> Location:
+        lat, lon, radius = hearing.consensus.rounded(query)
+        tags = frequent_tags(evidence)
+        names = tuple(tag.name for tag in tags[:MOST_TAGS])
+        found = Location(queries.names[query], lat, lon, radius, _names(evidence), names, scene=evidence[0].scene)
+        if not self.articles.are_wanted:
+            return found
+        own = int(queries.own_nodes[query])
+        zooms = self.close_ups.zooms_of(own) if queries.zooms is None else queries.zooms[query]
+        subject = self.close_ups.subject(zooms, own, lat, lon)
+        nearby, warning = self.articles.near(*subject, tags, evidence)
+        articles = tuple(nearby[:MOST_ARTICLES])
+        suggested = tuple(dict.fromkeys(article.name for article in articles if article.mentions))
+        return replace(found, articles=articles, suggested_tags=suggested, subject=subject, warning=warning)
 
 
 def _names(photos: Sequence[Photo]) -> tuple[str, ...]:

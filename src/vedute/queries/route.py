@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -47,8 +48,8 @@ class Stop:
     name: str | None
     lat: float
     lon: float
-    arrived: str  # its first photo's local time, or else its UTC time
-    left: str
+    arrived: str | None  # its first photo's local time, or else its UTC time
+    left: str | None
     scene: int | None
     article: Article | None
     photos: tuple[Waypoint, ...]
@@ -105,9 +106,13 @@ def route(
     left_out: list[LeftOut] = []
     warnings: list[str] = []
     shots = _outsiders(snapshot, sources, left_out, warnings) if sources else _members(snapshot, subset)
-    left_out += [LeftOut(shot.name, "it has no time") for shot in shots if not _is_dated(shot.known)]
+    dated = [shot for shot in shots if _is_dated(shot.known)]
+    if dated:
+        left_out += [LeftOut(shot.name, "it has no time") for shot in shots if not _is_dated(shot.known)]
+    elif shots:
+        warnings.append("No photo has a time, so the route follows their names.")
     legs, numbers = [], itertools.count(1)
-    for run, seconds in _runs([shot for shot in shots if _is_dated(shot.known)], pause * 3600, warnings):
+    for run, seconds in _runs(dated, pause * 3600, warnings) if dated else [_by_name(shots)]:
         if placed := list(_place(run, seconds, left_out)):
             legs.append(_leg(snapshot, placed, reach, numbers, articles, warnings))
     return Route(tuple(legs), tuple(left_out), tuple(dict.fromkeys(warnings)))
@@ -124,7 +129,7 @@ def _members(snapshot: Snapshot, subset: Subset) -> list[_Shot]:
     is_copy = columns.shown[columns.node[numbers]] != numbers
     numbers = numbers[np.lexsort((is_copy, np.isnan(columns.lat[numbers]), np.isnan(columns.seconds[numbers])))]
     numbers = numbers[np.unique(columns.node[numbers], return_index=True)[1]]
-    lost = numbers[np.isnan(columns.lat[numbers]) & np.isfinite(columns.seconds[numbers])]
+    lost = numbers[np.isnan(columns.lat[numbers])]
     estimates = {found.query: found for found in locate_members(snapshot, lost, Articles())}
     return [_Shot(photo.photo, photo, photo.scene, estimates.get(photo.photo)) for photo in snapshot.photos(numbers)]
 
@@ -151,13 +156,13 @@ def _outsiders(
             else:
                 shots[path.absolute()] = _Shot(name, known)
                 warnings += [f"{sidecar}: {problem}" for sidecar, problem in problems]
-    lost = [path for path, shot in shots.items() if shot.known.lat is None and _is_dated(shot.known)]
+    lost = [path for path, shot in shots.items() if shot.known.lat is None]
     for path, found in zip(lost, locate(snapshot, lost) if lost else (), strict=True):
         shots[path] = replace(shots[path], scene=found.scene, estimate=found)
     return list(shots.values())
 
 
-def _runs(shots: Sequence[_Shot], pause: float, warnings: list[str]) -> Iterator[tuple[list[_Shot], np.ndarray]]:
+def _runs(shots: Sequence[_Shot], pause: float, warnings: list[str]) -> list[tuple[list[_Shot], np.ndarray]]:
     """Each owner's shots in order of time, with their seconds, cut at long pauses."""
     by_owner: dict[str | None, list[_Shot]] = {}
     for shot in shots:
@@ -169,17 +174,23 @@ def _runs(shots: Sequence[_Shot], pause: float, warnings: list[str]) -> Iterator
         if not all(times):
             times = [shot.known.taken or shot.known.taken_utc for shot in own]
             if not all(shot.known.taken for shot in own):
-                warnings.append("some photos have only a local time and others only UTC, so their order may be wrong")
+                warnings.append("Some photos have only a local time and others only UTC, so their order may be wrong.")
         seconds = np.array([seconds_of(clock_reading(time or "")) for time in times])
         order = np.argsort(seconds, kind="stable")
         for part in np.split(order, np.flatnonzero(np.diff(seconds[order]) > pause) + 1):
             runs.append(([own[i] for i in part], seconds[part]))
-    return iter(sorted(runs, key=lambda run: run[1][0]))
+    return sorted(runs, key=lambda run: run[1][0])
+
+
+def _by_name(shots: Sequence[_Shot]) -> tuple[list[_Shot], np.ndarray]:
+    """As a camera numbers them, with 9 before 10, and with no seconds."""
+    ordered = sorted(shots, key=lambda shot: re.sub(r"\d+", lambda digits: digits[0].zfill(20), shot.name.casefold()))
+    return ordered, np.full(len(shots), np.nan)
 
 
 def _place(shots: Sequence[_Shot], seconds: np.ndarray, left_out: list[LeftOut]) -> Iterator[tuple[_Shot, Waypoint]]:
     """A geotag if there is one, and otherwise the surer estimate. Both kinds rest on recorded geotags alone."""
-    recorded = np.array([(shot.known.lat, shot.known.lon) for shot in shots], float).T
+    recorded = np.array([(shot.known.lat, shot.known.lon) for shot in shots], float).reshape(-1, 2).T
     for shot, lat, lon, radius in zip(shots, *np.array(interpolate(seconds, *recorded)).tolist(), strict=True):
         known, found = shot.known, shot.estimate or Location(shot.name)
         when = shot.name, known.taken, known.taken_utc

@@ -27,7 +27,7 @@ _DRAWING = threading.Lock()
 @dataclass(frozen=True)
 class SceneName:
     name: str | None
-    article: Article | None = None  # that gave the name; with no `mentions`, it is only the nearest
+    article: Article | None = None  # that gave the name
     warning: str | None = None  # why articles are missing
 
 
@@ -37,7 +37,8 @@ class Atlas:
     def __init__(self, columns: Columns) -> None:
         scenes, geotags = len(columns.scene_views), geotags_of(columns)
         voters = np.flatnonzero((columns.scene > 0) & np.isfinite(geotags.lat))
-        consensus = find_consensus(geotags.votes(columns.scene[voters] - 1, voters, np.ones(len(voters))), scenes)
+        votes = geotags.votes(columns.scene[voters] - 1, voters, np.ones(len(voters)))
+        consensus = find_consensus(votes, scenes)
         # A skyline is shot from all around, yet belongs on the map. A poster seen in many towns does not.
         self.lat, self.lon = np.where(consensus.is_widespread, np.nan, [consensus.lat, consensus.lon]).round(6)
         self.radius = np.ceil(consensus.radius)
@@ -86,8 +87,10 @@ def name_scene(snapshot: Snapshot, scene: int, articles: Articles) -> SceneName:
 
 
 def choose_name(tag: str | None, nearby: Sequence[Article], warning: str | None) -> SceneName:
-    if nearby and (nearby[0].mentions or (tag is None and nearby[0].distance_m <= _NEXT_TO)):
+    if nearby and nearby[0].mentions:
         return SceneName(nearby[0].name, nearby[0], warning)
+    if nearby and tag is None and nearby[0].distance_m <= _NEXT_TO:
+        return SceneName(f"Near {nearby[0].name}", nearby[0], warning)
     return SceneName(tag, None, warning)
 
 

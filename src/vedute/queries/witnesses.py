@@ -11,6 +11,8 @@ from vedute.store.summary import Columns
 from vedute.views.crowd import FULL_MATCH
 from vedute.views.graph import BoolArray, FloatArray, IntArray, MatchGraph
 
+BATCH = 4096  # queries to hear at once
+
 # Even a copy of the photo can be outvoted.
 _MOST_WEIGHT = 5.0
 # A logo that matches one or two of its kind is given away by where the others of its kind are.
@@ -37,9 +39,9 @@ def geotags_of(columns: Columns) -> Geotags:
 
 
 class Links(NamedTuple):
-    """A row for each match of each subject."""
+    """A row for each match of each query."""
 
-    subject: IntArray
+    query: IntArray
     node: IntArray
     similarity: FloatArray
 
@@ -48,7 +50,7 @@ class Links(NamedTuple):
 
 
 def links_in(graph: MatchGraph, nodes: IntArray) -> Links:
-    """The stored matches of some nodes, which become subjects 0, 1, 2 and so on."""
+    """The stored matches of some nodes, which become queries 0, 1, 2 and so on."""
     links, counts = graph.links_of_each(nodes)
     return Links(np.arange(len(nodes)).repeat(counts), graph.neighbours[links], graph.similarity[links])
 
@@ -59,17 +61,17 @@ def joined(*parts: Links) -> Links:
 
 @dataclass(frozen=True, eq=False)
 class Hearing:
-    """The verdicts on some subjects. Its votes are sorted by subject, and then the strongest first."""
+    """The verdicts on some queries. Its votes are sorted by query, and then the strongest first."""
 
     consensus: Consensus
     votes: Votes
     photo: IntArray  # a row for each vote: whose geotag it is
-    is_direct: BoolArray  # a row for each vote: whether that photo matches the subject itself
-    offsets: IntArray  # (subjects + 1,): where each one's votes start
+    is_direct: BoolArray  # a row for each vote: whether that photo matches the query itself
+    offsets: IntArray  # (queries + 1,): where each one's votes start
 
     @cached_property
     def support(self) -> IntArray:
-        """How many of each subject's own matches agree with its peak."""
+        """How many of each query's own matches agree with its peak."""
         agrees = self.is_direct & (self.consensus.distance <= SAME_PLACE)
         return np.bincount(self.votes.poll[agrees], minlength=len(self.offsets) - 1)
 
@@ -77,33 +79,33 @@ class Hearing:
     def is_located(self) -> BoolArray:
         return self.consensus.has_majority & ~self.consensus.is_widespread & (self.support > 0)
 
-    def sides(self, subject: int) -> tuple[list[int], list[int]]:
+    def sides(self, query: int) -> tuple[list[int], list[int]]:
         """The matches whose geotags agree with the peak, and those that do not."""
-        own = slice(*self.offsets[subject : subject + 2])
+        own = slice(*self.offsets[query : query + 2])
         photos, metres = self.photo[own][self.is_direct[own]], self.consensus.distance[own][self.is_direct[own]]
         return photos[metres <= SAME_PLACE].tolist(), photos[metres > SAME_PLACE].tolist()
 
 
 def hear(graph: MatchGraph, geotags: Geotags, links: Links, own_nodes: IntArray) -> Hearing:
-    """Poll each subject's geotagged matches. `own_nodes`, shape (subjects,), is its node, or -1 for an outsider."""
-    subjects = len(own_nodes)
+    """Poll each query's geotagged matches. `own_nodes`, shape (queries,), is its node, or -1 for an outsider."""
+    queries = len(own_nodes)
     direct = links.where(np.isfinite(geotags.lat[links.node]))
     hearsay = _matches_of_matches(
-        graph, direct.where(np.bincount(direct.subject, minlength=subjects)[direct.subject] < _FEW_WITNESSES)
+        graph, direct.where(np.bincount(direct.query, minlength=queries)[direct.query] < _FEW_WITNESSES)
     )
-    hearsay = hearsay.where(np.isfinite(geotags.lat[hearsay.node]) & (hearsay.node != own_nodes[hearsay.subject]))
+    hearsay = hearsay.where(np.isfinite(geotags.lat[hearsay.node]) & (hearsay.node != own_nodes[hearsay.query]))
     heard = joined(direct, hearsay)
-    kept = np.unique(heard.subject * graph.size + heard.node, return_index=True)[1]
-    kept = kept[np.lexsort((-heard.similarity[kept], heard.subject[kept]))]
-    subject, node, similarity = (column[kept] for column in heard)
-    votes = geotags.votes(subject, node, np.minimum(similarity.astype(float) / FULL_MATCH, _MOST_WEIGHT))
-    offsets = np.searchsorted(subject, np.arange(subjects + 1))
-    return Hearing(find_consensus(votes, subjects), votes, geotags.photo[node], kept < len(direct.node), offsets)
+    kept = np.unique(heard.query * graph.size + heard.node, return_index=True)[1]
+    kept = kept[np.lexsort((-heard.similarity[kept], heard.query[kept]))]
+    query, node, similarity = (column[kept] for column in heard)
+    votes = geotags.votes(query, node, np.minimum(similarity.astype(float) / FULL_MATCH, _MOST_WEIGHT))
+    offsets = np.searchsorted(query, np.arange(queries + 1))
+    return Hearing(find_consensus(votes, queries), votes, geotags.photo[node], kept < len(direct.node), offsets)
 
 
 def _matches_of_matches(graph: MatchGraph, links: Links) -> Links:
     """Together they weigh no more than the match that leads to them."""
     onward = links_in(graph, links.node)
-    first = onward.subject
+    first = onward.query
     similarity = np.minimum(links.similarity[first], onward.similarity) / graph.degrees[links.node][first]
-    return Links(links.subject[first], onward.node, similarity)
+    return Links(links.query[first], onward.node, similarity)
