@@ -139,6 +139,11 @@ def test_a_blank_picture_is_empty_if_black_and_full_if_white():
     assert not as_mask(Image.new("RGBA", (9, 9), (255, 255, 255, 0))).any()
 
 
+def test_a_night_scene_is_not_taken_for_a_mask():
+    with pytest.raises(VeduteError, match="photograph"):
+        as_mask(np.where(disc(120, 100, 8), 255, np.maximum(120 - 3 * np.hypot(X - 120, Y - 100), 0)))
+
+
 def test_the_command_writes_json_labels_and_every_step(tmp_path):
     Image.fromarray(~MUG).save(tmp_path / "mug.png")
     outputs = ["--labels", tmp_path / "parts.png", "--svg", tmp_path / "steps.svg", "--step", "all"]

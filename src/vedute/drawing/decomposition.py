@@ -93,7 +93,7 @@ def _parts(labels: NDArray[np.int32]) -> str:
     paths = []
     for part, (rows, columns) in enumerate(find_objects(labels), 1):
         boundary = trace(labels[rows, columns] == part)
-        curves = np.split(boundary.points + np.float32([columns.start, rows.start]), boundary.starts[1:-1])
+        curves = np.split(boundary.points + np.array([columns.start, rows.start], np.float32), boundary.starts[1:-1])
         simplified = (cv2.approxPolyDP(curve, 0.1 if len(curve) < 100 else 0.5, True) for curve in curves)
         paths.append(f'<path fill="#{_PALETTE[_shade(part)].tobytes().hex()}" d="{_path(simplified)}"/>\n')
     return "".join(paths)

@@ -53,7 +53,7 @@ def medial_axis(weights: ArrayLike, *, residue: float = 2.0) -> MedialAxis:
     if not field.free.all():
         touching = np.empty(field.free.shape, np.int32)
         lifted = np.zeros((len(boundary.points), 6))
-        _touch(field.free, field.source, boundary.index, touching)
+        _touch(field.free, field.source, boundary.place, touching)
         _lift(field.distance, field.free, boundary.points, boundary.starts, lifted)
         count = _prune(field.distance, touching, lifted, float(residue), found)
     return MedialAxis(field, boundary, found[:count, 0].copy(), found[:count, 1:].copy())

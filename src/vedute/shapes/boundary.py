@@ -13,7 +13,7 @@ class Boundary(NamedTuple):
 
     points: NDArray[np.float32]  # (sides, 2): x and y of the middle of each side
     starts: NDArray[np.int32]  # (curves + 1,): where each curve begins in `points`
-    index: NDArray[np.int32]  # (height, width, 4): where a pixel's right, lower, left or upper side is in `points`
+    place: NDArray[np.int32]  # (height, width, 4): where a pixel's right, lower, left or upper side is in `points`
 
 
 def trace(shape: NDArray[np.bool_]) -> Boundary:
@@ -55,6 +55,6 @@ def _trace(framed: NDArray, seen: NDArray, points: NDArray, starts: NDArray, ind
     for y in range(seen.shape[0]):
         for x in range(seen.shape[1]):
             if framed[y + 1, x + 1] & ~framed[y, x + 1] & ~seen[y, x]:
-                starts[curves + 1] = _follow(framed, seen, points, index, y, x, np.int64(starts[curves]))
+                starts[curves + 1] = _follow(framed, seen, points, index, y, x, int(starts[curves]))
                 curves += 1
     return curves

@@ -20,6 +20,7 @@ class Corners:
     apex: NDArray[np.intp]
     length: NDArray[np.float64]
     turn: NDArray[np.float64]  # radians by which the interior angle exceeds a straight one
+    depth: NDArray[np.float64]  # pixels below the mouth of the deepest bay that it is the bottom of
 
 
 def find_corners(outline: Outline, contacts: NDArray, radii: NDArray) -> Corners:
@@ -45,9 +46,22 @@ def find_corners(outline: Outline, contacts: NDArray, radii: NDArray) -> Corners
     gain = turn - length / (REACH * outline.diameter)
     alone = [branch[(free_ends[branch] == 1) | (branch == branch[0])] for branch in branches]
     best = np.array([branch[gain[branch].argmax()] for branch in alone], np.intp)
-    best = best[gain[best] > 0]
+    bent = np.flatnonzero(gain[best] > 0)
+    best = best[bent]
     apex = np.array([_apex(outline, first[arc], length[arc]) for arc in best], np.intp)
-    return Corners(first[best], last[best], apex, length[best].astype(float), turn[best])
+    depth = _depths(outline.points[first], outline.points[last], outline.points[apex], [branches[at] for at in bent])
+    return Corners(first[best], last[best], apex, length[best].astype(float), turn[best], depth)
+
+
+def _depths(starts: NDArray, ends: NDArray, apexes: NDArray, branches: list[NDArray]) -> NDArray[np.float64]:
+    """How far each apex lies below the chords on its branch, counting only those that it is the furthest below."""
+    inwards = (ends - starts)[:, ::-1] * (-1, 1)
+    inwards /= np.maximum(np.linalg.norm(inwards, axis=1, keepdims=True), 1e-9)
+    below = [((apex - starts[arcs]) * inwards[arcs]).sum(axis=1) for apex, arcs in zip(apexes, branches, strict=True)]
+    deepest = np.zeros(len(starts))
+    for arcs, own in zip(branches, below, strict=True):
+        deepest[arcs] = np.maximum(deepest[arcs], own)
+    return np.array([own[own >= deepest[arcs]].max(initial=0) for arcs, own in zip(branches, below, strict=True)])
 
 
 def _pockets(outline: Outline, contacts: NDArray, radii: NDArray) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -70,22 +70,23 @@ def _stretches(outline: Outline, corners: Corners, raw: Cuts) -> NDArray[np.intp
     return joined[stretch]
 
 
-def measure_cuts(outline: Outline, corners: Corners, cuts: Cuts, depth: NDArray[np.float32]) -> CutMeasures:
-    """`depth` is the distance map of the redrawn piece."""
+def measure_cuts(outline: Outline, corners: Corners, cuts: Cuts, distance: NDArray[np.float32]) -> CutMeasures:
+    """`distance` is the distance map of the redrawn piece."""
     a, b = cuts.ends.T
     length, on_corner = outline.chord(a, b), cuts.corners >= 0
     # A cut to a hole can close off no more than about half of the hole's rim.
     around = np.minimum(outline.apart(a, b), outline.perimeter[cuts.ends].min(axis=1) / 2)
     probes = outline.points[cuts.ends].mean(axis=1)[:, :, None] + length[:, None, None] * _PROBES
-    nearby = map_coordinates(depth, probes.transpose(1, 0, 2)[::-1], order=1).max(axis=1)
+    nearby = map_coordinates(distance, probes.transpose(1, 0, 2)[::-1], order=1).max(axis=1)
     return CutMeasures(
         length=length / outline.diameter,
         protrusion=length / around,
-        width=length / (2 * depth.max()),
+        width=length / (2 * distance.max()),
         expansion=np.maximum(2 * nearby / length, 1),
         extension=(corners.length[cuts.corners] * on_corner).sum(axis=1) / on_corner.sum(axis=1) / length,
         turn=(corners.turn[cuts.corners] * on_corner).sum(axis=1),
-        double=on_corner.all(axis=1),
+        depth=np.where(on_corner, corners.depth[cuts.corners], np.inf).min(axis=1) / outline.diameter,
+        double=on_corner[:, 0] & on_corner[:, 1],
     )
 
 

@@ -10,7 +10,7 @@ from vedute.errors import UsageError
 from vedute.shapes.corners import Corners, find_corners
 from vedute.shapes.cuts import Cuts, distinct_cuts, measure_cuts, needed_cuts, raw_cuts
 from vedute.shapes.distance import distance_map
-from vedute.shapes.outline import Outline, redraw
+from vedute.shapes.outline import REACH, Outline, redraw
 from vedute.shapes.salience import SALIENCES, Salience
 
 _SMALLEST_PIECE = 12  # pixels across; anything smaller is one part
@@ -54,9 +54,8 @@ def decompose(mask: NDArray[np.bool_], *, salience: str | Salience = "limbs", to
         if salience not in SALIENCES:
             raise UsageError(f"there is no salience measure {salience!r}; choose from {', '.join(SALIENCES)}")
         salience = SALIENCES[salience]
-    count, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=8)
-    labels, steps = pieces.copy(), []
-    stats[0] = 0
+    pieces, stats = _components(mask, connectivity=8)
+    labels, count, steps = pieces.copy(), len(stats), []
     speck = stats[:, cv2.CC_STAT_AREA] < _SPECK * stats[:, cv2.CC_STAT_AREA].max()
     for piece in np.flatnonzero(~speck & (stats[:, 2:4].max(axis=1) >= _SMALLEST_PIECE)):
         left, top, width, height, _ = stats[piece]
@@ -79,6 +78,13 @@ def decompose(mask: NDArray[np.bool_], *, salience: str | Salience = "limbs", to
     return Decomposition(int(np.count_nonzero(areas)), cuts, number.take(labels), steps)
 
 
+def _components(mask: NDArray, connectivity: int) -> tuple[NDArray, NDArray]:
+    """Labels, and each one's left, top, width, height and area. Those of the background, label 0, are all 0."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=connectivity)
+    stats[0] = 0
+    return labels, stats
+
+
 def _cut_piece(outline: Outline, salience: Salience, tolerance: float) -> tuple[NDArray[np.int32], Steps]:
     exterior, outer_contacts = outline.axis(inside=False)
     corners = find_corners(outline, outer_contacts, exterior.heights)
@@ -92,7 +98,7 @@ def _cut_piece(outline: Outline, salience: Salience, tolerance: float) -> tuple[
     points = outline.to_given(outline.points)
     return parts, Steps(
         outlines=np.split(points, outline.starts[1:-1]),
-        exterior_axis=outline.to_given(exterior.points),
+        exterior_axis=outline.to_given(exterior.points[exterior.heights <= REACH * outline.diameter]),
         corners=[points[arc] for arc in _arcs(outline, corners)],
         interior_axis=outline.to_given(interior.points),
         raw_cuts=points[raw.ends].reshape(-1, 4),
@@ -118,9 +124,8 @@ def _split(outline: Outline, cuts: Cuts) -> tuple[NDArray[np.int32], Cuts]:
     paths = np.concatenate([beyond[:, :1], ends, beyond[:, 1:]], axis=1)
     canvas = outline.mask.astype(np.uint8)
     cv2.polylines(canvas, list(np.rint(paths).astype(np.int32)), False, 0)
-    _, parts, stats, _ = cv2.connectedComponentsWithStats(canvas, connectivity=4)
+    parts, stats = _components(canvas, connectivity=4)
     areas = stats[:, cv2.CC_STAT_AREA]
-    areas[0] = 0
     sliver = areas < min((_SLIVER * outline.diameter) ** 2, areas.max())
     parts = parts[tuple(distance_map(sliver.take(parts)).source)]
     along = ends[:, 1] - ends[:, 0]

@@ -13,7 +13,7 @@ from vedute.errors import UsageError, VeduteError
 
 Foreground = Literal["auto", "light", "dark"]
 
-_OFF_TONE = 0.1  # of the contrast: more than compression moves a flat tone away from edges
+_OFF_TONE = 0.05  # of the contrast: more than compression moves a flat tone away from edges
 _MOST_OFF_TONE = 0.25  # of the pixels of either tone
 _SAMPLES = 100_000
 _POLYGON_SIDE, _POLYGON_MARGIN, _SUBPIXEL_BITS = 1000, 10, 8
@@ -65,7 +65,9 @@ def _light_tone(pixels: NDArray) -> NDArray[np.bool_]:
         inner = np.flatnonzero(cv2.erode(tone.astype(np.uint8), np.ones((5, 5), np.uint8)))
         colours = pixels[np.unravel_index(inner[:: 1 + len(inner) // _SAMPLES], light.shape)].astype(float)
         apart = np.abs(colours - np.median(colours, axis=0)).max(axis=1) if len(inner) else np.zeros(1)
-        if np.mean(apart > _OFF_TONE * (high - low).max()) > _MOST_OFF_TONE:
+        off_tone = len(inner) * np.mean(apart > _OFF_TONE * (high - low).max())
+        # A night scene is mostly one flat black, but has many half-lit pixels beside its few bright ones.
+        if off_tone > _MOST_OFF_TONE * min(len(inner), 2 * int((~tone).sum())):
             raise VeduteError(
                 "this looks like a photograph, not a mask: "
                 "give a shape in one flat tone on another, or a cut-out with a transparent background"

@@ -17,6 +17,7 @@ class CutMeasures:
     expansion: NDArray[np.float64]  # the diameter of the largest disc within its length of it, over its length
     extension: NDArray[np.float64]  # its corners' mean length over its own; high on a long bend
     turn: NDArray[np.float64]  # radians, summed over its corners
+    depth: NDArray[np.float64]  # that of the bay at its shallower corner, as a share of the diameter
     double: NDArray[np.bool_]  # whether both of its ends are on corners
 
 
@@ -31,18 +32,19 @@ def short_cut(cuts: CutMeasures) -> NDArray[np.floating]:
 
 
 def limbs(cuts: CutMeasures) -> NDArray[np.floating]:
-    """Cuts where the shape suddenly widens or turns a sharp corner: double ones before single, and short before long.
+    """Cuts where the shape widens, is pinched or turns a sharp corner: double before single, and short before long.
 
     The short-cut rule alone slices a body between any two dents, which people do not.
     """
     reach = cuts.length / cuts.protrusion - cuts.length  # about twice how far the part sticks out
-    thin = cuts.width < np.where(cuts.double, 0.7, 0.5)
-    between_corners = (cuts.expansion > 1.3) & (reach > 0.05)
-    from_a_corner = (cuts.expansion > 1.45) & (reach > 0.2) & (cuts.turn > 1.4)
-    limb = (cuts.protrusion < 0.5) & np.where(cuts.double, between_corners, from_a_corner)
+    widens = (cuts.protrusion < 0.5) & np.where(
+        cuts.double, (cuts.expansion > 1.3) & (reach > 0.05), (cuts.expansion > 1.45) & (reach > 0.2)
+    )
+    between_bays = cuts.double & (cuts.depth > 0.03) & (cuts.protrusion < 0.75)
     # The arms of an L or a T are as thick as what they join, so their corners must make the case.
     arm = (cuts.protrusion < 0.27) & (reach > 0.45) & (cuts.turn > 1.3 * (1 + cuts.double)) & (cuts.extension < 0.8)
-    return ((thin & limb) | ((cuts.width > 0.5) & arm)) * (1 + cuts.double) / cuts.length
+    kept = ((cuts.width < 0.7) & (widens | between_bays)) | ((cuts.width > 0.5) & arm)
+    return kept * (1 + cuts.double) / cuts.length
 
 
 SALIENCES: dict[str, Salience] = {"limbs": limbs, "short-cut": short_cut}
