@@ -6,13 +6,16 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from vedute.errors import UsageError
 from vedute.exports.formats import export
+from vedute.methods import choose
 from vedute.pipeline.progress import Progress, TerminalProgress
 from vedute.queries import groups
 from vedute.queries.groups import Copies, Edge, Scene
 from vedute.queries.overview import Overview, overview
 from vedute.queries.snapshot import Snapshots
 from vedute.queries.subsets import Subset
+from vedute.queries.themes import Theme, themes
 from vedute.queries.views import Selection, Views, views
 from vedute.settings import Settings
 from vedute.store.folder import Store
@@ -23,10 +26,12 @@ if TYPE_CHECKING:
 
     from vedute.mining import Checked
     from vedute.photos.times import DateOrder
+    from vedute.pipeline.given_embeddings import EmbeddingsInput
     from vedute.pipeline.given_pairs import PairsInput
     from vedute.pipeline.user_masks import MaskSpec
     from vedute.queries.match import Match
     from vedute.queries.outsiders import PhotoInput
+    from vedute.queries.search import Searches
 
 PathInput = str | os.PathLike
 Answer = TypeVar("Answer")
@@ -64,15 +69,19 @@ class Collection:
         connected: bool = False,
         **subset: Any,
     ) -> Views:
-        """The first k views, 20 by default. `subset` takes tags, bbox, scene, owner, since and until."""
+        """The first k views, 20 by default. `subset` takes tags, bbox, scene, theme, owner, since and until."""
         return self._ask(views, Selection(k, method, cover, connected, Subset(**subset)), self.thumbnail)
 
     def photos(self, **subset: Any) -> list[Photo]:
         """Every photo, or those of a subset, in input order. Copies are included."""
-        return self._ask(lambda snapshot: snapshot.photos(Subset(**subset).photos(snapshot.columns).nonzero()[0]))
+        return self._ask(lambda snapshot: snapshot.photos(Subset(**subset).of(snapshot).nonzero()[0]))
 
     def scenes(self) -> list[Scene]:
         return self._ask(groups.scenes)
+
+    def themes(self) -> list[Theme]:
+        """Groups of photos that are alike in meaning, the largest first. Only a collection with embeddings has any."""
+        return self._ask(themes)
 
     def copies(self) -> list[Copies]:
         return self._ask(groups.copies)
@@ -104,10 +113,18 @@ class Collection:
         selection = Selection(k, method, cover, connected, subset)
         return self._ask(lambda snapshot: export(snapshot, format, _path(path), selection, **options))
 
-    def search(self, *photos: "PhotoInput", **options: Any) -> Any:
-        from vedute.queries.search import search
+    def search(self, *photos: Any, by: str = "geometry", k: int = 20, **options: Any) -> "Searches":
+        """The k photos that show the same thing as each query, or with `by="meaning"` the same kind of thing."""
+        choose("way to search", by, dict.fromkeys(["geometry", "meaning"]))
+        if by == "geometry":
+            from vedute.queries.search import search
 
-        return self._ask(lambda snapshot: search(snapshot, photos, **options))
+            return self._ask(lambda snapshot: search(snapshot, photos, k=k, **options))
+        from vedute.queries.meaning import search_by_meaning
+
+        if given := [name for name, value in options.items() if value is not None]:
+            raise UsageError(f"a search by meaning takes no {given[0].replace('_', '-')}")
+        return self._ask(lambda snapshot: search_by_meaning(snapshot, photos, k=k))
 
     def locate(self, *photos: "PhotoInput", **options: Any) -> Any:
         from vedute.queries.locate import locate
@@ -186,6 +203,8 @@ def mine(
     exclude: str | Sequence[str] | None = None,
     mask: "MaskSpec | Sequence[MaskSpec] | None" = None,
     pairs: "PairsInput | None" = None,
+    deep: bool | PathInput | None = None,
+    embeddings: "EmbeddingsInput | None" = None,
     readmit: bool = False,
     simulated: bool = False,
     preset: str | None = None,
@@ -194,15 +213,19 @@ def mine(
     progress: bool | Progress = False,
     **settings: Any,
 ) -> Collection:
-    """Mine folders, files, archives, lists or addresses of photos into a collection, or bring one up to date. Only new work is done.
+    """Mine folders, files, archives, lists or addresses of photos into a collection, or bring one up to date.
 
     With no `sources`, all that the collection knows are looked at again. `metadata` names tables and GPX tracks,
     which `date_order` and `utc_offset` help to read. `exclude` holds patterns of files to leave out, and `mask` the
     parts of every photo to ignore. `pairs` lists the pairs to verify, in place of predicted ones unless a
     `predictor` is named too. `readmit` lets forgotten photos back in, and `simulated` makes the report say so.
-    Work runs on `workers` threads, or on the Dask cluster at `scheduler`. `settings` are the fields of `Settings`; those not given stay as they were.
+    `deep` is True, or a model's name or folder, and gives themes, search by meaning and more pairs; False undoes it.
+    So do your own `embeddings`: an .npz file of `names` and `vectors`, or a mapping from photos' names to vectors.
+    Only new work is done, on `workers` threads or on the Dask cluster at `scheduler`. `settings` are the fields of
+    `Settings`; those not given stay as they were.
     """
     from vedute import mining
+    from vedute.pipeline.given_embeddings import read_embeddings
     from vedute.pipeline.given_pairs import read_pairs
 
     if pairs is not None and preset is None and "predictor" not in settings:
@@ -214,10 +237,11 @@ def mine(
         date_order=date_order,
         utc_offset=utc_offset,
         pairs=[] if pairs is None else read_pairs(pairs),
+        embeddings=None if embeddings is None else read_embeddings(embeddings),
         readmit=readmit,
         simulated=simulated,
         preset=preset,
-        options=_with_mask(settings, mask),
+        options=_with_mask(settings | {"deep": deep}, mask),
     )
     mining.mine(_path(collection), request, workers=workers, scheduler=scheduler, progress=_progress(progress))
     return Collection(collection)

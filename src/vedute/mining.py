@@ -14,11 +14,12 @@ from vedute.errors import UsageError
 from vedute.pipeline import survey as sources
 from vedute.pipeline.annotating import Document, record_documents
 from vedute.pipeline.changes import adopt, with_method_names
+from vedute.pipeline.given_embeddings import Given, require_known_names
 from vedute.pipeline.progress import Progress
 from vedute.pipeline.repairing import write_off_damage
 from vedute.pipeline.run import Run, threads
 from vedute.queries.snapshot import Snapshots
-from vedute.settings import Settings, within
+from vedute.settings import OWN_EMBEDDINGS, Settings, within
 from vedute.sources.locations import as_given, location_of
 from vedute.store import erasing
 from vedute.store import files as catalogue
@@ -38,13 +39,19 @@ class Request:
     date_order: "DateOrder | None"
     utc_offset: timedelta | None
     pairs: Sequence[tuple[str, str]]
+    embeddings: Given | None
     readmit: bool
     simulated: bool
     preset: str | None
     options: Mapping[str, Any]
 
     def settings(self, current: Settings) -> Settings:
-        return current.changed(self.preset, **with_method_names(self.options))
+        options = with_method_names(self.options)
+        if self.embeddings:
+            if options.get("deep"):
+                raise UsageError("embeddings come either from a deep model or from you; give one of the two")
+            options["deep"] = OWN_EMBEDDINGS
+        return current.changed(self.preset, **options)
 
     def documents(self) -> list[Document]:
         offset = None if self.utc_offset is None else self.utc_offset.total_seconds()
@@ -66,14 +73,20 @@ def mine(folder: Path, request: Request, *, workers: int | None, scheduler: str 
         document.read()
     surveys = None
     if not is_collection(folder):
-        request.settings(Settings())
+        _load_model(request.settings(Settings()))
         surveys = sources.survey(None, request.sources, request.exclude, progress)
 
     with _executor(workers, scheduler) as pool, open_for_writing(folder) as store:
         settings = request.settings(store.settings)
+        if settings.deep != store.settings.deep:
+            _load_model(settings)
         if surveys is None or catalogue.sources(store):
             surveys = sources.survey(store, request.sources, request.exclude, progress)
         sources.record(store, surveys)
+        if settings.model and any(file.content is None and not file.problem for file in catalogue.files(store)):
+            _load_model(settings)
+        if request.embeddings:
+            require_known_names(store, request.embeddings)
         adopt(store, settings)
         record_documents(store, request.documents())
         with store.catalogue.writing():
@@ -83,9 +96,16 @@ def mine(folder: Path, request: Request, *, workers: int | None, scheduler: str 
                 store.catalogue.put("is_simulated", True)
         addresses = {path: address for survey in surveys for path, address in survey.listing.addresses.items()}
         run = Run(store, settings, *pool, progress, addresses)
-        _finish(run, {survey.source.source for survey in surveys}, request.pairs)
+        _finish(run, {survey.source.source for survey in surveys}, request.pairs, request.embeddings)
         if kept_out := sum(map(catalogue.forgotten(store).__contains__, (f.content for f in catalogue.files(store)))):
             progress.note(f"{kept_out:,} forgotten photos were left out; --readmit brings them back.")
+
+
+def _load_model(settings: Settings) -> None:
+    if settings.model:
+        from vedute.features.deep import load_model
+
+        load_model(settings.model)
 
 
 def check(folder: Path, *, progress: Progress) -> Checked:
@@ -170,13 +190,15 @@ def _updating(folder: Path, progress: Progress) -> Iterator[Run]:
         yield Run(store, store.settings, *pool, progress)
 
 
-def _finish(run: Run, surveyed: Set[int] = frozenset(), pairs: Sequence[tuple[str, str]] = ()) -> None:
+def _finish(
+    run: Run, surveyed: Set[int] = frozenset(), pairs: Sequence[tuple[str, str]] = (), embeddings: Given | None = None
+) -> None:
     store = run.store
-    if pairs or not store.catalogue.get("is_published") or catalogue.has_files_to_retry(store):
+    if pairs or embeddings or not store.catalogue.get("is_published") or catalogue.has_files_to_retry(store):
         # Numba and SciPy take longer to import than an unchanged collection takes to check.
         from vedute.pipeline.update import update
 
-        update(run, surveyed, pairs)
+        update(run, surveyed, pairs, embeddings)
     if not store.catalogue.get("is_published") or not store.report.is_file():
         from vedute.exports.formats import export
         from vedute.queries.views import Selection

@@ -7,6 +7,9 @@ from typing import Any
 from vedute.errors import UsageError
 from vedute.methods import choose
 
+DEFAULT_MODEL = "facebook/dinov2-small"
+OWN_EMBEDDINGS = "own"
+
 _RANGES = {
     "max_side": (128, 4096),
     "max_features": (32, 16384),
@@ -38,6 +41,8 @@ class Settings:
     min_inliers: int = 16
     mask: str = ""  # the part of every photo to ignore, from `encode_mask`
 
+    deep: str = ""  # where embeddings come from: a model's name or absolute folder, `OWN_EMBEDDINGS`, or nowhere
+
     ranking: str = "coverage"  # what `views` and the report use unless told otherwise
 
     def __post_init__(self) -> None:
@@ -48,12 +53,18 @@ class Settings:
         for name, (low, high) in _RANGES.items():
             object.__setattr__(self, name, within(name, getattr(self, name), low, high))
 
+    @property
+    def model(self) -> str | None:
+        """The deep model, if the embeddings come from one."""
+        return None if self.deep in ("", OWN_EMBEDDINGS) else self.deep
+
     def changed(self, preset: str | None = None, **options: Any) -> "Settings":
         """These settings, or a preset's, with every option that is not None applied."""
         known = {field.name: field for field in fields(self)}
         for name in options:
             choose("option", name, known)
-        start = self if preset is None else choose("preset", preset, PRESETS)
+        # Presets are ways of matching. Choosing one must not throw the embeddings away.
+        start = self if preset is None else replace(choose("preset", preset, PRESETS), deep=self.deep)
         return replace(start, **{name: value for name, value in options.items() if value is not None})
 
 

@@ -24,7 +24,7 @@ _evaluate = typer.Typer(no_args_is_help=True, help="Measure rankings, matching, 
 
 _PANELS: dict[str, list[Command]] = {
     "Mine": [mine.mine, mine.demo, match.match],
-    "Look": [browse.views, browse.scenes, browse.photos, browse.copies, *serve.COMMANDS],
+    "Look": [browse.views, browse.scenes, browse.themes, browse.photos, browse.copies, *serve.COMMANDS],
     "Search and locate": [*search.COMMANDS, *places.COMMANDS],
     "Exchange": exchange.COMMANDS,
     "Look after": [upkeep.pin, upkeep.exclude, upkeep.forget, upkeep.relocate, upkeep.check],

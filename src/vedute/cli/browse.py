@@ -49,6 +49,20 @@ def scenes(collection: CollectionPath, json: Json = False) -> None:
         say("No scenes: no two photos match.")
 
 
+def themes(collection: CollectionPath, json: Json = False) -> None:
+    """List the themes: photos of one kind of thing, such as gondolas or masks."""
+    opened = open_collection(collection)
+    found = opened.themes()
+    if json:
+        print_json(found)
+    elif found:
+        print_table(["theme", "size", "views"], ((t.theme, t.size, t.views[:_MEMBERS_SHOWN]) for t in found))
+    elif opened.settings.deep:
+        say("No themes: too few photos are alike.")
+    else:
+        say("No themes: they come from mining with --deep or --embeddings.")
+
+
 @subset_options
 def photos(collection: CollectionPath, json: Json = False, *, subset: dict[str, Any]) -> None:
     """List the photos and their metadata."""

@@ -12,6 +12,7 @@ from vedute.cli.browse import print_views
 from vedute.cli.options import Masks, Preset, matching_options, option_group
 from vedute.cli.output import Json, counted, note, print_json, say
 from vedute.errors import UsageError
+from vedute.settings import DEFAULT_MODEL
 
 _MOST_SKIPPED_SHOWN = 20
 
@@ -34,7 +35,16 @@ _graph_options = option_group(
     verifier=(str, ("--verifier",), "The geometric check: epipolar (default), ransac, hpm, fsm or spectral."),
 )
 
+_meaning_options = option_group(
+    "meaning",
+    "Themes and search by meaning",
+    deep=(bool, ("--deep/--no-deep",), f"Describe photos with {DEFAULT_MODEL} too, which is downloaded once."),
+    deep_model=(str, ("--deep-model",), "The same with another model on Hugging Face, or with one in a folder."),
+    embeddings=(Path, ("--embeddings",), "Use your own instead: an .npz file with the arrays names and vectors."),
+)
 
+
+@_meaning_options
 @matching_options
 @_graph_options
 def mine(
@@ -63,8 +73,13 @@ def mine(
     *,
     matching: dict[str, Any],
     graph: dict[str, Any],
+    meaning: dict[str, Any],
 ) -> None:
     """Find the scenes and views of some photos. Run it again to update or to resume."""
+    if "deep_model" in meaning:
+        if meaning.get("deep") is False:
+            raise UsageError("--no-deep and --deep-model cannot be combined")
+        meaning["deep"] = meaning.pop("deep_model")
     collection = vedute.mine(
         sources or [],
         output,
@@ -81,6 +96,7 @@ def mine(
         progress=True,
         **matching,
         **graph,
+        **meaning,
     )
     _present(collection, json)
 
@@ -135,6 +151,8 @@ def _present(collection: "vedute.Collection", json: bool) -> None:
         counted(overview.edges, "matching pair"),
         counted(overview.scenes, "scene"),
     ]
+    if themes := collection.themes():
+        counts.append(counted(len(themes), "theme"))
     counts += [counted(overview.copies, "copy", "copies")] * bool(overview.copies)
     say(f"{', '.join(counts)}.\n")
     print_views(collection.views())

@@ -57,6 +57,7 @@ subset_options = option_group(
     tags=(list[str], ("--tag",), "Only photos with this tag. Repeat it to require several."),
     bbox=(str, ("--bbox",), "Only photos inside west,south,east,north, in degrees."),
     scene=(int, ("--scene",), "Only photos of this scene."),
+    theme=(int, ("--theme",), "Only photos of this theme."),
     owner=(list[str], ("--owner",), "Only this owner's photos. Repeat it to allow several."),
     since=(str, ("--since",), "Only photos from this year, month or day on, such as 2024-06."),
     until=(str, ("--until",), "Only photos up to the end of this year, month or day."),

@@ -1,17 +1,20 @@
 """Changed settings: what each one makes out of date."""
 
+import os
 import pkgutil
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from vedute.errors import VeduteError
+from vedute.errors import UsageError, VeduteError
 from vedute.methods import Methods, choose
-from vedute.settings import Settings
+from vedute.settings import DEFAULT_MODEL, Settings
 from vedute.sources.locations import local_file_of
 from vedute.store import files as catalogue
 from vedute.store import pairs
 from vedute.store.channels import drop_channel
 from vedute.store.folder import Store
+from vedute.store.meaning import EMBEDDINGS, record_meaning
 
 _TABLES = {
     "features": "vedute.features.extractors:EXTRACTORS",
@@ -39,7 +42,18 @@ def with_method_names(options: Mapping[str, Any]) -> dict[str, Any]:
             named[option] = tuple(map(table.name_of, value))
         else:
             named[option] = table.name_of(value)
-    return named
+    return named | ({"deep": _model_name(named["deep"])} if "deep" in named else {})
+
+
+def _model_name(deep: Any) -> str:
+    """The setting for True, False, a name on Hugging Face or a folder."""
+    if isinstance(deep, bool):
+        return DEFAULT_MODEL if deep else ""
+    if not isinstance(deep, str | os.PathLike):
+        raise UsageError(f"deep must be True, False, or a model's name or folder, not {deep!r}")
+    folder = Path(deep).expanduser()
+    is_name = isinstance(deep, str) and not deep.startswith((".", "~")) and not folder.is_absolute()
+    return str(deep) if is_name and not (deep and folder.exists()) else str(folder.resolve())
 
 
 def adopt(store: Store, settings: Settings) -> None:
@@ -52,6 +66,9 @@ def adopt(store: Store, settings: Settings) -> None:
         for kind in old.features:
             if changed & _DESCRIBING or kind not in settings.features:
                 drop_channel(store, kind)
+        if "deep" in changed:
+            drop_channel(store, EMBEDDINGS)
+            record_meaning(store, None)
         if changed & _INDEXING:
             store.catalogue.put("index", None)
         if changed & _VERIFYING:

@@ -6,6 +6,8 @@ same whatever the workers, and wherever a run was interrupted.
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from vedute.features.masks import decode_mask, encode_mask
 from vedute.matching.overlays import Extent, Link, find_overlays
 from vedute.pipeline.expanding import neighbours_of_neighbours
@@ -29,7 +31,7 @@ def build_graph(run: Run, originals: Sequence[int]) -> None:
         if _mask_overlays(run.store, originals):
             continue
         if fresh := sorted(catalogue.unsearched(run.store).intersection(originals)):
-            pairs = PREDICTORS[run.settings.predictor](run, fresh, originals)
+            pairs = _candidates(run, fresh, originals)
             plan = {"rounds_left": run.settings.rounds}
         elif rounds_left:
             pairs = neighbours_of_neighbours(run.store, originals, since=expanded)
@@ -41,6 +43,15 @@ def build_graph(run: Run, originals: Sequence[int]) -> None:
             catalogue.set_searched(run.store, fresh, True)
             for name, value in {**plan, "round": round + 1}.items():
                 state.put(name, value)
+
+
+def _candidates(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> catalogue.Pairs:
+    pairs = PREDICTORS[run.settings.predictor](run, fresh, originals)
+    if not run.settings.deep or run.settings.predictor == "none":
+        return pairs
+    from vedute.pipeline.meaning import pairs_by_meaning
+
+    return np.vstack([pairs, pairs_by_meaning(run, fresh)])
 
 
 def _mask_overlays(store: Store, originals: Sequence[int]) -> bool:

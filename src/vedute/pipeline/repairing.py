@@ -2,7 +2,9 @@
 
 from vedute.errors import VeduteError
 from vedute.pipeline.run import Run, Task
+from vedute.settings import OWN_EMBEDDINGS
 from vedute.store.channels import lose_shard
+from vedute.store.meaning import EMBEDDINGS, is_index_intact, record_meaning
 from vedute.store.shards import Shards
 
 
@@ -13,7 +15,7 @@ def write_off_damage(run: Run) -> tuple[int, list[str]]:
         raise VeduteError(
             f"the catalogue of {store.folder} is damaged ({verdict}); mine the photos into a new collection"
         )
-    names = sorted(store.shards_in_use())
+    names, meaning_shards = sorted(store.shards_in_use()), store.meaning_shards()
     tasks = (Task(1, (store.shards, name)) for name in names)
     damaged = sorted(filter(None, run.perform("Checking shards", len(names), _name_if_damaged, tasks)))
     with catalogue.writing():
@@ -22,11 +24,16 @@ def write_off_damage(run: Run) -> tuple[int, list[str]]:
                 catalogue.put("summary", None)
             elif name in store.index_shards():
                 catalogue.put("index", None)
+            elif name in meaning_shards:
+                record_meaning(store, None)
             else:
                 lose_shard(store, name)
+    if run.settings.deep == OWN_EMBEDDINGS and any(name.startswith(EMBEDDINGS) for name in damaged):
+        run.progress.note("Some of your own embeddings were damaged, and cannot be rebuilt; mine with them again.")
     store.sweep()
     return len(names), damaged
 
 
 def _name_if_damaged(shards: Shards, name: str) -> str | None:
-    return None if shards.is_intact(name) else name
+    is_intact = is_index_intact(shards.collection, name) if name.endswith(".index") else shards.is_intact(name)
+    return None if is_intact else name

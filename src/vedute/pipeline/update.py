@@ -5,6 +5,7 @@ from collections.abc import Sequence, Set
 from vedute.errors import VeduteError
 from vedute.pipeline.annotating import read_sidecar_metadata
 from vedute.pipeline.channels import usual_channels
+from vedute.pipeline.given_embeddings import Given
 from vedute.pipeline.given_pairs import propose_given
 from vedute.pipeline.indexing import update_index
 from vedute.pipeline.originals import find_originals
@@ -16,20 +17,30 @@ from vedute.pipeline.run import Run, announcing_compilation
 from vedute.pipeline.suspects import try_suspects
 
 
-def update(run: Run, surveyed: Set[int], pairs: Sequence[tuple[str, str]]) -> None:
+def update(run: Run, surveyed: Set[int], pairs: Sequence[tuple[str, str]], embeddings: Given | None = None) -> None:
     """Do whatever the catalogue shows to be undone."""
     store = run.store
     with announcing_compilation(run.progress):
         try_suspects(run)
         read_photos(run, usual_channels(run.settings), surveyed)
-        if store.catalogue.get("is_published") and not pairs:  # files that were skipped before have failed again
+        if store.catalogue.get("is_published") and not pairs and not embeddings:  # skipped files have failed again
             return
         read_sidecar_metadata(run)
         photos = roster(store)
         if not photos and not store.catalogue.get("summary") and (skipped := skipped_files(store)):
             raise VeduteError(f"none of the {len(skipped):,} files could be read; {': '.join(skipped[0])}")
         original_of = find_originals(run, photos.values()) if photos else {}
-        if originals := sorted(set(original_of.values())):
+        originals = sorted(set(original_of.values()))
+        if run.settings.deep:
+            from vedute.pipeline.embedding import embed_photos, keep_given
+            from vedute.pipeline.meaning import update_meaning
+
+            if embeddings:
+                keep_given(run, embeddings, photos, original_of)
+            elif run.settings.model:
+                embed_photos(run, originals)
+            update_meaning(run, original_of)
+        if originals:
             update_index(run, originals)
             propose_given(run, pairs, photos, original_of)
             build_graph(run, originals)

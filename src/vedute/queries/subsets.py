@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from vedute.errors import UsageError
 from vedute.queries.snapshot import Snapshot
+from vedute.queries.themes import themes_of_nodes
 from vedute.settings import within
 from vedute.store.labels import label_key
 from vedute.store.summary import Columns, seconds_of
@@ -26,11 +27,25 @@ class Subset:
     tags: str | Sequence[str] = ()  # all of them, in any letter case
     bbox: Box | None = None  # west, south, east, north; west is the greater across the 180th meridian
     scene: int | None = None
+    theme: int | None = None
     owner: str | Sequence[str] = ()  # any of them
     since: Time | None = None  # from the start of this year, month, day or moment, by the photo's local clock
     until: Time | None = None  # to its end
 
+    def of(self, snapshot: Snapshot) -> BoolArray:
+        """Shape (photos,)."""
+        chosen = replace(self, theme=None).photos(snapshot.columns)
+        if self.theme is not None:
+            theme = themes_of_nodes(snapshot)[0]
+            if not theme.any():
+                raise UsageError("this collection has no themes; they come from mining with --deep or --embeddings")
+            chosen &= (theme == within("theme", self.theme, 1, int(theme.max())))[snapshot.columns.node]
+        return chosen
+
     def photos(self, columns: Columns) -> BoolArray:
+        """The same from the metadata alone, which holds no themes."""
+        if self.theme is not None:
+            raise UsageError("a theme cannot be chosen here")
         chosen = np.ones(len(columns.node), bool)
         for key in _keys(self.tags):
             has_tag = np.zeros_like(chosen)
@@ -61,7 +76,7 @@ class Nodes(NamedTuple):
 def nodes_of(snapshot: Snapshot, subset: Subset) -> Nodes:
     """A subset less the excluded photos. Where only a copy is in it, as in an album, that copy is the one shown."""
     columns = snapshot.columns
-    photos = subset.photos(columns)
+    photos = subset.of(snapshot)
     among, shown = photos.take(columns.shown), columns.shown
     if len(photos) > len(shown):
         stand_ins = np.flatnonzero(photos & ~among.take(columns.node))[::-1]

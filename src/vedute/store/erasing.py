@@ -7,6 +7,7 @@ from vedute.store import pairs
 from vedute.store.catalogue import AMONG, listed
 from vedute.store.channels import ChannelReader, channel_names, record_batch, write_batch
 from vedute.store.folder import Store
+from vedute.store.meaning import record_meaning
 
 
 def erase(store: Store, contents: Set[int], *, kept_out: Set[int]) -> None:
@@ -37,6 +38,7 @@ def erase(store: Store, contents: Set[int], *, kept_out: Set[int]) -> None:
         for table in ("holdings", "contents", "files", "marks"):
             store.catalogue.rows(f"DELETE FROM {table} WHERE content {AMONG}", these)
         store.catalogue.put("index", None)
+        record_meaning(store, None)
         store.catalogue.each("INSERT OR IGNORE INTO forgotten VALUES (?)", ((content,) for content in kept_out))
 
 

@@ -58,14 +58,22 @@ class Store:
         index = self.catalogue.get("index")
         return {index["vocabulary"], index["weights"], *index["segments"]} - {None} if index else set()
 
+    def meaning_shards(self) -> list[str]:
+        """None, or the shard of `store.meaning`, which in a large collection is followed by an index."""
+        return self.catalogue.get("meaning", [])
+
     def shards_in_use(self) -> set[str]:
         held = self.catalogue.column("SELECT DISTINCT shard FROM holdings")
-        return {*held, *self.index_shards(), self.catalogue.get("summary")} - {None}
+        return {*held, *self.index_shards(), *self.meaning_shards(), self.catalogue.get("summary")} - {None}
 
     def sweep(self) -> None:
         self.shards.keep_only(self.shards_in_use())
         for partial in self.folder.glob("*.partial"):
             partial.unlink()
+        for index in self.folder.glob("shards/*.index"):
+            if index.name not in self.meaning_shards():
+                with contextlib.suppress(PermissionError):  # on Windows, while a reader has it mapped
+                    index.unlink()
 
     def close(self) -> None:
         self.catalogue.close()

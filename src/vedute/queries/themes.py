@@ -1,0 +1,46 @@
+"""The themes that a collection's embeddings gave."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vedute.queries.snapshot import Snapshot
+from vedute.store.meaning import load_meaning
+from vedute.views.graph import BoolArray, IntArray
+
+_VIEWS = 8
+
+
+@dataclass(frozen=True)
+class Theme:
+    """Photos of one kind of thing. They are alike in meaning, and need not show the same place."""
+
+    theme: int  # from 1, the largest first
+    size: int  # copies aside
+    views: tuple[str, ...]  # the most typical photo, then those that add most to it
+
+
+def themes(snapshot: Snapshot, *, among: BoolArray | None = None) -> list[Theme]:
+    """Every theme, or what each holds of some nodes. Without embeddings there are none."""
+    theme, place = themes_of_nodes(snapshot)
+    if among is not None:
+        theme = theme * among
+    place[snapshot.marked("pinned")] = -1
+    is_shown = theme > 0
+    is_shown[snapshot.marked("excluded")] = False
+    nodes = np.flatnonzero(is_shown)
+    nodes = nodes[np.lexsort((place[nodes], theme[nodes]))]
+    numbers, starts = np.unique(theme[nodes], return_index=True)
+    sizes, shown = np.bincount(theme).tolist(), snapshot.columns.shown
+    return [
+        Theme(number, sizes[number], tuple(snapshot.names(shown[group[:_VIEWS]])))
+        for number, group in zip(numbers.tolist(), np.split(nodes, starts[1:]), strict=False)
+    ]
+
+
+def themes_of_nodes(snapshot: Snapshot) -> tuple[IntArray, IntArray]:
+    """Each node's theme, or 0, and its place in that theme's order of views. Both have shape (nodes,)."""
+    if not (meaning := load_meaning(snapshot.store)):
+        return np.zeros(snapshot.graph.size, np.int32), np.zeros(snapshot.graph.size, np.int32)
+    rows = meaning.rows_of(snapshot.node_contents)
+    return meaning.theme[rows] * (rows >= 0), meaning.place[rows]

@@ -1,0 +1,59 @@
+"""Nearest embeddings: exactly among few, and among many by Multi-LOPQ after PCA (Kalantidis and Avrithis 2014)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedute.vectors.batches import Floats, batches, sample
+from vedute.vectors.indexes.flat import Flat
+from vedute.vectors.indexes.index import Index
+from vedute.vectors.indexes.product import MultiLOPQ
+
+MOST_EXACT = 20_000  # photos
+_DIMENSIONS = 128
+_PCA_SAMPLES = 20_000
+_LEAST_SHORTLIST = 100
+_FLOATS_AT_ONCE = 2**23
+
+
+def principal_axes(vectors: Floats, count: int) -> Floats:
+    """Shape (dimensions, count), by falling variance. Axes beyond the vectors' rank are zero or carry none."""
+    some = sample(vectors, min(_PCA_SAMPLES, len(vectors)), np.random.default_rng(0))
+    some = some - some.mean(axis=0)
+    if len(some) < some.shape[1]:
+        axes = np.linalg.svd(some, full_matrices=False).Vh.T
+    else:
+        axes = np.linalg.eigh(some.T @ some).eigenvectors[:, ::-1]
+    return np.pad(axes[:, :count], [(0, 0), (0, max(0, count - axes.shape[1]))])
+
+
+@dataclass(frozen=True, eq=False)
+class EmbeddingIndex:
+    vectors: Floats  # (photos, dimensions), of unit length
+    axes: Floats  # to the space of the codes; empty if the search is exact
+    index: Index
+
+    @classmethod
+    def exact(cls, vectors: Floats) -> "EmbeddingIndex":
+        return cls(vectors, np.empty((0, 0), np.float32), Flat().fit(vectors).add(vectors))
+
+    @classmethod
+    def quantised(cls, vectors: Floats) -> "EmbeddingIndex":
+        axes = principal_axes(vectors, _DIMENSIONS)
+        reduced = vectors @ axes
+        return cls(vectors, axes, MultiLOPQ(code_bytes=16).fit(reduced).add(reduced))
+
+    def nearest(self, queries: Floats, k: int) -> tuple[Floats, NDArray[np.int64]]:
+        """The cosines and the rows of each query's nearest, best first. Both have shape (queries, at most k)."""
+        k = min(k, len(self.vectors))
+        if not self.axes.size:
+            distances, rows = self.index.search(queries, k)
+            return 1 - distances / 2, rows
+        # Codes only draw up a shortlist, which the whole vectors then put in order.
+        rows = self.index.search(queries @ self.axes, min(max(2 * k, _LEAST_SHORTLIST), len(self.vectors))).ids
+        cosines = np.empty(rows.shape, np.float32)
+        for some in batches(len(rows), max(1, _FLOATS_AT_ONCE // (rows.shape[1] * queries.shape[1]))):
+            cosines[some] = np.vecdot(self.vectors[rows[some]], queries[some, None])
+        order = np.argsort(-cosines, kind="stable")[:, :k]
+        return np.take_along_axis(cosines, order, 1), np.take_along_axis(rows, order, 1)
