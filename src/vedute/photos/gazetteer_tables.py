@@ -26,6 +26,11 @@ def read_gazetteer(path: str | os.PathLike) -> list[Place]:
 
 def _place(row: Row) -> Place | None:
     title, position = clean_text(row.cells.get("title", "").replace("_", " ")), _position(row)
+    axes = [axis for axis in ("latitude", "longitude") if axis in row.cells]
+    if len(axes) == 1:
+        raise row.error(axes[0], "is only half of a position; fill both columns lat and lon")
+    if position.lat is None and any(re.search("[1-9]", row.cells[axis]) for axis in axes):
+        raise VeduteError(f"{row.where}: the position is not on Earth; check that lat and lon are not swapped")
     if title is None or position.lat is None or position.lon is None:
         return None
     # It ends up as a link in a page.

@@ -11,7 +11,7 @@ BANDWIDTH = 75.0  # metres: how far apart people stand to take the same picture
 SAME_PLACE = 300.0
 ELSEWHERE = 2000.0  # a careless geotag of the same sight is seldom further off than this
 
-_CANDIDATES = 16  # the heaviest votes of a poll, from which its peak is sought
+_CANDIDATES = 8  # the heaviest votes of a poll, from which its peak is sought
 _SHIFTS = 3
 # Half of the votes and a little more, so that a tie is not settled by a few inliers.
 _MAJORITY = 0.55
@@ -64,10 +64,10 @@ def find_consensus(votes: Votes, polls: int) -> Consensus:
 
     peak = _heaviest_peak(points, votes.poll, weight, polls)
     for _ in range(_SHIFTS):
-        pull = weight * _kernel(points, peak[:, votes.poll]) ** 3  # the mean shift of this kernel
+        pull = weight * _kernel(points, peak.take(votes.poll, axis=1)) ** 3  # the mean shift of this kernel
         with np.errstate(invalid="ignore"):
             peak = np.array([total(pull * axis) for axis in points]) / total(pull)
-    distance = np.sqrt(squared_chords(points, peak[:, votes.poll]))
+    distance = np.sqrt(squared_chords(points, peak.take(votes.poll, axis=1)))
 
     is_far = distance > ELSEWHERE
     elsewhere = total(say * is_far)
@@ -93,12 +93,18 @@ def _own_codes(owner: IntArray) -> IntArray:
     return np.where(owner != 0, owner, -1 - np.arange(len(owner)))
 
 
-def _groups(*keys: np.ndarray) -> IntArray:
-    """Number the distinct rows of some columns."""
-    order = np.lexsort(keys[::-1])
-    groups = np.zeros(len(order), np.int64)
-    groups[order[1:]] = np.logical_or.reduce([np.diff(key[order]) != 0 for key in keys]).cumsum()
-    return groups
+def _groups(*columns: np.ndarray) -> IntArray:
+    """Number the distinct rows of some columns, by a hash: sorting one key is far faster than sorting by several."""
+    keys = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        keys = (keys ^ column.astype(float).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        keys ^= keys >> np.uint64(32)
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def _by_poll(poll: IntArray, values: FloatArray) -> IntArray:
+    """The order by poll, and then by ascending value to single precision. Values are not negative."""
+    return np.argsort(poll.astype(np.int64) << 32 | values.astype(np.float32).view(np.int32), kind="stable")
 
 
 def _counted_once(weight: FloatArray, groupings: list[IntArray]) -> FloatArray:
@@ -113,17 +119,20 @@ def _counted_once(weight: FloatArray, groupings: list[IntArray]) -> FloatArray:
 
 def _heaviest_peak(points: FloatArray, poll: IntArray, weight: FloatArray, polls: int) -> FloatArray:
     """For each poll, the vote with the most weight around it. Shape (3, polls)."""
-    order = np.lexsort((-weight, poll))
-    points, poll, weight = points[:, order], poll[order], weight[order]
+    order = _by_poll(poll, 1 / weight)
+    points, poll, weight = points.take(order, axis=1), poll[order], weight[order]
     sizes = np.bincount(poll, minlength=polls)
+    voted = np.flatnonzero(sizes)
+    sizes = sizes[voted]
     starts = sizes.cumsum() - sizes
-    peak, highest = np.full((3, polls), np.nan), np.zeros(polls)
+    best, highest = starts.copy(), np.zeros(len(voted))
     for turn in range(min(_CANDIDATES, sizes.max(initial=0))):
-        left = np.flatnonzero(sizes[poll] > turn)
-        near = _kernel(points.take(left, axis=1), points.take(starts[poll[left]] + turn, axis=1))
-        density = np.bincount(poll[left], weight[left] * near, polls)
-        higher = density > highest
-        peak[:, higher], highest[higher] = points[:, starts[higher] + turn], density[higher]
+        candidates = starts + turn % sizes
+        near = _kernel(points, points.take(candidates, axis=1).repeat(sizes, axis=1))
+        density = np.add.reduceat(weight * near, starts)
+        best, highest = np.where(density > highest, candidates, best), np.maximum(density, highest)
+    peak = np.full((3, polls), np.nan)
+    peak[:, voted] = points[:, best]
     return peak
 
 
@@ -133,7 +142,7 @@ def _count_places(points: FloatArray, poll: IntArray, polls: int) -> IntArray:
 
 
 def _quantile(values: FloatArray, weight: FloatArray, poll: IntArray, polls: int, share: float) -> FloatArray:
-    order = np.lexsort((values, poll))
+    order = _by_poll(poll, values)
     values, weight, poll = values[order], weight[order], poll[order]
     totals = np.bincount(poll, weight, polls)
     before = weight.cumsum() - weight - (totals.cumsum() - totals)[poll]

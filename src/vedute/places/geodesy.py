@@ -22,7 +22,8 @@ def degrees_of(points: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 def squared_chords(a: FloatArray, b: FloatArray) -> FloatArray:
     """Squared straight distances between points. Within 100 km a chord is under a metre short of its arc."""
-    return np.square(a - b).sum(axis=0)
+    apart = a - b
+    return np.einsum("i...,i...->...", apart, apart)
 
 
 def metres_between(lat_a: ArrayLike, lon_a: ArrayLike, lat_b: ArrayLike, lon_b: ArrayLike) -> FloatArray:

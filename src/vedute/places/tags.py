@@ -9,7 +9,7 @@ from typing import Protocol
 
 from vedute.places.spelling import are_alike, folded
 
-_MOST_GROUPS = 50  # that a rarer spelling is compared with
+_MOST_COMPARED = 10  # commoner tags that a rarer spelling is compared with
 _SAYS_NOTHING = re.compile(
     r"""\d* | \d+mm | (img|dsc[fn]?|pxl)\d* | iso\d+
     | (canon|nikon|sony|olympus|pentax|leica|panasonic|lumix|fujifilm|samsung|iphone|gopro|dji|eos|nikkor|tamron)
@@ -48,13 +48,16 @@ def frequent_tags(photos: Sequence[Labelled]) -> list[Tag]:
     for number, photo in enumerate(photos):
         for tag in filter(_is_telling, photo.tags):
             uses[folded(tag)].append((number, tag))
-    groups: dict[str, list[tuple[int, str]]] = {}
+    groups: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+    heads: defaultdict[str, list[str]] = defaultdict(list)  # by first letter, which is seldom the one misspelt
     for key in sorted(uses, key=lambda key: (-len(uses[key]), key)):
-        head = next((head for head in groups if are_alike(head, key)), key)
-        if head in groups or len(groups) < _MOST_GROUPS:
-            groups.setdefault(head, []).extend(uses[key])
+        rivals = heads[key[0]]
+        head = next((head for head in rivals[:_MOST_COMPARED] if are_alike(head, key)), key)
+        if head == key:
+            rivals.append(key)
+        groups[head] += uses[key]
     tags = []
-    for group in groups.values():
+    for group in (group for group in groups.values() if len(group) > 1):
         numbers = {number for number, _ in group}
         spellings = tuple(spelling for spelling, _ in Counter(spelling for _, spelling in group).most_common())
         tags.append(Tag(spellings, len(numbers), len({photos[number].owner or number for number in numbers})))

@@ -37,13 +37,14 @@ class Atlas:
     def __init__(self, columns: Columns) -> None:
         scenes, geotags = len(columns.scene_views), geotags_of(columns)
         voters = np.flatnonzero((columns.scene > 0) & np.isfinite(geotags.lat))
+        voters = voters[np.argsort(columns.scene[voters].astype(np.int64) << 32 | voters)]
         votes = geotags.votes(columns.scene[voters] - 1, voters, np.ones(len(voters)))
         consensus = find_consensus(votes, scenes)
         # A skyline is shot from all around, yet belongs on the map. A poster seen in many towns does not.
         self.lat, self.lon = np.where(consensus.is_widespread, np.nan, [consensus.lat, consensus.lon]).round(6)
         self.radius = np.ceil(consensus.radius)
         scene_of = columns.scene[columns.node]
-        self._photos = np.argsort(scene_of, kind="stable")
+        self._photos = np.argsort(scene_of.astype(np.int64) << 32 | np.arange(len(scene_of)))
         self._offsets = np.searchsorted(scene_of[self._photos], np.arange(1, scenes + 2))
         self.size = np.diff(self._offsets)  # copies included
         self.shots = np.bincount(columns.scene, minlength=scenes + 1)[1:]  # and not
@@ -98,8 +99,8 @@ def _own_tags(columns: Columns, sample: Sequence[Photo], size: int) -> list[Tag]
     """The tags that are at least twice as common in a scene as outside it, the most telling first."""
     scored = []
     for tag in frequent_tags(sample):
-        keys = np.unique([label_key(spelling) for spelling in tag.spellings])
-        uses = (np.searchsorted(columns.tag_keys, keys + 1) - np.searchsorted(columns.tag_keys, keys)).sum()
+        keys = {label_key(spelling) for spelling in tag.spellings}
+        uses = sum(int(np.diff(columns.tag_keys.searchsorted([key, key + 1]))[0]) for key in keys)
         inside = tag.photos / len(sample)
         outside = max(0, uses - inside * size) / max(1, len(columns.node) - size)
         if inside >= 2 * outside:

@@ -123,7 +123,7 @@ class _Transfer:
             raise ServiceError(f"{host} did not answer within {self.limits.seconds:g} s") from None
         except (ConnectionError, http.client.IncompleteRead):
             raise Busy(f"{host} broke off its answer") from None
-        except (OSError, http.client.HTTPException, ValueError) as error:
+        except (OSError, http.client.HTTPException, ValueError, OverflowError) as error:
             cause = getattr(error, "reason", error)
             detail = getattr(cause, "strerror", None) or type(cause).__name__
             raise ServiceError(f"cannot reach {host}: {detail}") from None

@@ -34,10 +34,16 @@ class Wikipedia:
         self.failure: str | None = None
         cache = os.environ.get("VEDUTE_CACHE") or platformdirs.user_cache_dir("vedute", appauthor=False)
         self._folder = Path(cache) / "wikipedia"
+        self._seen: dict[str, Gazetteer | None] = {}
 
     def around(self, lat: float, lon: float) -> Gazetteer | None:
         """The articles within `NEARBY` of a position and some beyond, or None if they cannot be had."""
         centre = "|".join(f"{round(degrees / _GRID) * _GRID:.3f}" for degrees in (lat, lon))
+        if centre not in self._seen:
+            self._seen[centre] = self._look_up(centre)
+        return self._seen[centre]
+
+    def _look_up(self, centre: str) -> Gazetteer | None:
         file = self._folder / f"{hashlib.sha256(f'{self.address} {centre}'.encode()).hexdigest()[:32]}.json"
         places, is_fresh = self._recall(file)
         if not is_fresh and self.failure is None:
