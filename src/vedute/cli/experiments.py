@@ -126,7 +126,7 @@ def prediction(
     from vedute.evaluation.prediction import TOP_VIEWS, PredictionScores, evaluate_prediction
 
     def run() -> PredictionScores:
-        given = {"against": against or (), "method": method, "curves": bool(plot), "progress": TerminalProgress()}
+        given = {"against": against or (), "method": method, "progress": TerminalProgress()}
         return evaluate_prediction(open_collection(collection), predictor or (), **given, **options)  # type: ignore[arg-type]
 
     def table(scores: PredictionScores) -> None:

@@ -1,7 +1,6 @@
 """Predicted pairs, and the views that come of them, against exhaustive matching (Yang 2011, ch. 7)."""
 
 import math
-import pkgutil
 import tempfile
 import time
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from vedute.evaluation.graphs import GraphInput, crowd_on, pairs_of, read_graph
 from vedute.evaluation.plots import Chart
 from vedute.evaluation.precision import Curve, share
 from vedute.methods import choose
+from vedute.pipeline import kdtree_prediction, tree_prediction
 from vedute.pipeline.changes import with_method_names
 from vedute.pipeline.progress import Progress
 from vedute.pipeline.run import Run, threads
@@ -32,10 +32,7 @@ from vedute.views.rankings import RANKINGS
 TOP_VIEWS = (10, 20, 40, 80)
 
 # The dissertation's predictors give each pair a score, and verify no neighbours of neighbours afterwards.
-_SCORES = {
-    "kdtree": "vedute.pipeline.kdtree_prediction:feature_matches",
-    "vocabulary-tree": "vedute.pipeline.tree_prediction:likeness_of_bags",
-}
+_SCORING = {"kdtree": kdtree_prediction, "vocabulary-tree": tree_prediction}
 _OPTIONS = ("candidates", "rounds", "memory_limit")
 _CURVE_POINTS = 60
 
@@ -74,7 +71,6 @@ def evaluate_prediction(
     *,
     against: GraphInput = (),
     method: str | None = None,
-    curves: bool = False,
     workers: int | None = None,
     progress: Progress | None = None,
     **options: Any,
@@ -82,14 +78,14 @@ def evaluate_prediction(
     """Match a scratch copy of the collection afresh with each predictor; by default ours and the dissertation's two.
 
     `against` holds the edges of an exhaustive run, which is otherwise made first. `options` are `candidates`, `rounds`
-    and `memory_limit`, and default to those of a new collection. `curves` takes a second run of prediction.
+    and `memory_limit`, and default to those of a new collection.
     """
     progress, usual = progress or Progress(), Settings()
-    names = [predictors] if isinstance(predictors, str) else predictors or [usual.predictor, *_SCORES]
+    names = [predictors] if isinstance(predictors, str) else predictors or [usual.predictor, *_SCORING]
     for option in options:
         choose("option", option, dict.fromkeys(_OPTIONS))
     plans = [
-        replace(usual, rounds=0 if name in _SCORES else usual.rounds).changed(
+        replace(usual, rounds=0 if name in _SCORING else usual.rounds).changed(
             **with_method_names({"predictor": name}), **options
         )
         for name in dict.fromkeys(names)
@@ -104,14 +100,7 @@ def evaluate_prediction(
             truth = read_graph(snapshot, against, progress, ranked=True) if against else None
             copy_photos(snapshot.store, scratch, snapshot.columns.shown)
 
-        def match_afresh(plan: Settings) -> Run:
-            chosen = {name: getattr(plan, name) for name in ("predictor", *_OPTIONS)}
-            with scratch.catalogue.writing():
-                scratch.remember(scratch.settings.changed(**chosen))
-                pairs.drop_matching(scratch, contents)
-            run = Run(scratch, scratch.settings, *pool, progress)
-            update(run, frozenset(), ())
-            return run
+        run = Run(scratch, scratch.settings, *pool, progress)
 
         def views_on(graph: MatchGraph) -> IntArray:
             with reading(collection) as latest:
@@ -119,14 +108,15 @@ def evaluate_prediction(
                     raise VeduteError("the collection was mined again meanwhile; run the experiment once more")
                 return ranking.order(crowd_on(latest, graph))
 
-        match_afresh(replace(usual, predictor="none" if truth else "exhaustive", rounds=0))  # and builds the index
+        # This also builds the index, so that no predictor is charged for it.
+        _match_afresh(run, contents, replace(usual, predictor="none" if truth else "exhaustive", rounds=0))
         truth = truth or _graph_of(scratch, contents)
         if not len(true_pairs := pairs_of(truth)):
             raise VeduteError("exhaustive matching finds no pairs, so there is nothing to predict")
         true_views, scores = views_on(truth), []
         for plan in plans:
             started = time.process_time()
-            run = match_afresh(plan)
+            scored = _match_afresh(run, contents, plan)
             seconds, graph = time.process_time() - started, _graph_of(scratch, contents)
             verified, views = pairs.number_pairs(pairs.known(scratch), contents)[0], views_on(graph)
             scores.append(
@@ -137,11 +127,31 @@ def evaluate_prediction(
                     recall=round(float(_are_among(true_pairs, pairs_of(graph)).mean()), 4),
                     view_recall={k: view_recall(truth, true_views[:k], views[:k]) for k in TOP_VIEWS},
                     cpu_seconds=round(seconds, 1),
-                    curve=_curve(run, contents, true_pairs) if curves and plan.predictor in _SCORES else None,
+                    curve=scored and _curve(*scored, true_pairs),
                 )
             )
     chance = round(len(true_pairs) / math.comb(len(contents), 2), 6)
     return PredictionScores(len(contents), len(true_pairs), chance, method, tuple(scores))
+
+
+def _match_afresh(run: Run, contents: Sequence[int], plan: Settings) -> tuple[IntArray, np.ndarray] | None:
+    """Build the graph from nothing. Returns the predicted pairs of nodes and their scores, if there are any."""
+    store, originals, scored = run.store, sorted(contents), None
+    run = replace(
+        run, settings=store.settings.changed(**{name: getattr(plan, name) for name in ("predictor", *_OPTIONS)})
+    )
+    with store.catalogue.writing():
+        store.remember(run.settings)
+        pairs.drop_matching(store, contents)
+    if scoring := _SCORING.get(plan.predictor):  # the pipeline's first round, taken here to keep the scores
+        found, scores = scoring.score_pairs(run, originals, originals)
+        with store.catalogue.writing():
+            pairs.propose(store, scoring.likeliest(run, found, scores))
+            pairs.set_searched(store, originals, True)
+            store.catalogue.put("rounds_left", plan.rounds)
+        scored = pairs.number_pairs(found, contents)[0], scores
+    update(run, frozenset(), ())
+    return scored
 
 
 def view_recall(truth: MatchGraph, true_views: IntArray, views: IntArray) -> float:
@@ -152,7 +162,7 @@ def view_recall(truth: MatchGraph, true_views: IntArray, views: IntArray) -> flo
 
 def _graph_of(store: Store, contents: Sequence[int]) -> MatchGraph:
     edges = pairs.edge_table(store).numbered(contents)
-    return MatchGraph.from_edges(len(contents), *edges.pairs.T, edges.similarity)
+    return MatchGraph.from_edges(len(contents), edges.pairs[:, 0], edges.pairs[:, 1], edges.similarity)
 
 
 def _keys(numbered: IntArray) -> IntArray:
@@ -163,9 +173,7 @@ def _are_among(some: IntArray, others: IntArray) -> np.ndarray:
     return np.isin(_keys(some), _keys(others))
 
 
-def _curve(run: Run, contents: Sequence[int], true_pairs: IntArray) -> Curve:
-    found, scores = pkgutil.resolve_name(_SCORES[run.settings.predictor])(run, sorted(contents), sorted(contents))
-    found = pairs.number_pairs(found, contents)[0]
+def _curve(found: IntArray, scores: np.ndarray, true_pairs: IntArray) -> Curve:
     once = np.unique(_keys(found), return_index=True)[1]
     order = once[np.argsort(-scores[once])]
     ends = np.flatnonzero(np.diff(scores[order], append=-1))  # a threshold cannot part equal scores

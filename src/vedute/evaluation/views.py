@@ -106,5 +106,5 @@ def _relevant(snapshot: Snapshot, path: str | os.PathLike, orders: list[IntArray
 def _simon_stops_at(snapshot: Snapshot, among: BoolArray) -> int:
     edges = pairs.edges(snapshot.store)
     ends, kept = pairs.number_pairs(pairs.ends(edges), snapshot.node_contents)
-    inliers = [edge.features for edge in itertools.compress(edges, kept)]
+    inliers: list[Any] = [edge.features for edge in itertools.compress(edges, kept)]
     return len(greedy_k_means(track_graph(len(among), ends, inliers, among=among)))

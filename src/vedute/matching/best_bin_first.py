@@ -23,6 +23,6 @@ class KdTree:
         found = Nearest(np.full((len(queries), 2), -1, np.int32), np.full((len(queries), 2), FAR, np.int32))
         if self._tree and len(queries):
             k = min(2, len(self._vectors))
-            answer = self._tree.knnSearch(queries.astype(np.float32), k, params=_SEARCH)  # type: ignore[call-overload]
+            answer = self._tree.knnSearch(queries.astype(np.float32), k, params=_SEARCH)  # type: ignore[arg-type]
             found.index[:, :k], found.squared_distance[:, :k] = answer
         return found

@@ -34,12 +34,15 @@ class _Index(NamedTuple):
 
 
 def by_large_kdtree(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> Pairs:
+    return likeliest(run, *score_pairs(run, fresh, originals))
+
+
+def likeliest(run: Run, pairs: Pairs, matches: NDArray[np.int64]) -> Pairs:
     """The pairs that share at least six features."""
-    pairs, matches = feature_matches(run, fresh, originals)
     return pairs[matches >= _LEAST_MATCHES]
 
 
-def feature_matches(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> tuple[Pairs, NDArray[np.int64]]:
+def score_pairs(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> tuple[Pairs, NDArray[np.int64]]:
     """Each pair with a `fresh` content in which any features match, and how many do, from either side."""
     features, shards = pca_sift_features(run), run.store.shards
     photos = [content for content in originals if content in features.channels[0].places]  # a file may have changed

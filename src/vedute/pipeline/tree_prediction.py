@@ -18,12 +18,16 @@ _SHORTLIST = 100  # scores kept for each photo, unless more candidates are wante
 
 
 def by_vocabulary_tree(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> Pairs:
+    return likeliest(run, *score_pairs(run, fresh, originals))
+
+
+def likeliest(run: Run, pairs: Pairs, scores: NDArray[np.float32]) -> Pairs:
     """Each photo's nearest bags of words."""
-    return best_pairs(*likeness_of_bags(run, fresh, originals), run.settings.candidates)
+    return best_pairs(pairs, scores, run.settings.candidates)
 
 
-def likeness_of_bags(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> tuple[Pairs, NDArray[np.float32]]:
-    """The likeliest pairs of each `fresh` content, which comes first in them, and their scores from 0 to 1."""
+def score_pairs(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> tuple[Pairs, NDArray[np.float32]]:
+    """A shortlist of pairs for each `fresh` content, which comes first in them, and their scores from 0 to 1."""
     features, shards = FeatureReader.of(run.store), run.store.shards
     sampled = originals[:: math.ceil(len(originals) / _MOST_SAMPLED_PHOTOS)]  # the order of hashes is a random one
     [tree] = run.perform("Growing the vocabulary tree", 1, _train, [Task(1, (sampled, features.only(sampled), shards))])

@@ -46,7 +46,7 @@ def outliers(snapshot: Snapshot) -> list[Outlier]:
             "outliers are told by position or tags, and no photo has either; see `vedute mine --metadata`"
         )
     distance = _from_the_middle(lat, lon)
-    far = max(_NEAR_METRES, _FAR_SPREADS * np.nanquantile(distance, 0.75)) if np.isfinite(lat).any() else np.inf
+    far = max(_NEAR_METRES, _FAR_SPREADS * float(np.nanquantile(distance, 0.75))) if np.isfinite(lat).any() else np.inf
 
     by_scene = np.argsort(scene, kind="stable")
     groups: dict[int, IntArray] = dict(enumerate(np.split(by_scene, np.cumsum(np.bincount(scene))[:-1])))

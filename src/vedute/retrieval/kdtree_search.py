@@ -27,7 +27,7 @@ def points_within(
     for block in scan():
         leaf_of = tree.leaf_of[start : start + len(block)]
         room = np.empty((waiting[leaf_of].sum(), 2), np.int32)  # only the pages that get matches are touched
-        found.append(room[: _test_distances(queries, block, leaf_of, ends, askers, limit, room)] + np.int64([0, start]))
+        found.append(room[: _test_distances(queries, block, leaf_of, ends, askers, limit, room)] + np.array([0, start]))
         start += len(block)
     return np.concatenate(found)
 
@@ -54,16 +54,16 @@ def _nearest_leaves(
             node, distance = _pop(branches, count)
             count -= 1
             while node < len(axis):
-                value = np.int64(queries[query, axis[node]])
-                offset = value - np.int64(cutoff[node])
-                outside = max(np.int64(extent[node, 0]) - value, value - np.int64(extent[node, 1]), 0)
+                value = int(np.int64(queries[query, axis[node]]))
+                offset = value - cutoff[node]
+                outside = max(extent[node, 0] - value, value - extent[node, 1], 0)
                 node = 2 * node + (offset > 0)
                 beyond = distance - outside * outside + offset * offset
                 if beyond < limit:
                     push(branches, 0, count, (_FARTHEST - beyond) << 32 | node ^ 1)
                     count += 1
             leaves[total], askers[total] = node - len(axis), query
-            seen += np.int64(size[node - len(axis)])
+            seen += size[node - len(axis)]
             total += 1
     return leaves[:total], askers[:total]
 
