@@ -19,6 +19,16 @@ import vedute.vectors
 
 PROBES = (1, 2, 4, 8, 16, 32, 64, 128)
 FAISS_SAMPLE = 262_144  # Faiss itself keeps at most 256 vectors a centre
+OURS = (
+    "lopq",
+    "lopq+sample",
+    "multi-lopq",
+    "imi",
+    "opq",
+    "pq",
+    "itq",
+    "spectral-hashing",
+)  # +sample: fitted as Faiss is
 Search = Callable[[np.ndarray, int], np.ndarray]
 
 
@@ -34,10 +44,14 @@ def factories(size: int) -> list[str]:
     ]
 
 
+def sample(base: np.ndarray) -> np.ndarray:
+    return base[np.random.default_rng(0).choice(len(base), FAISS_SAMPLE, replace=False)]
+
+
 def theirs(factory: str, base: np.ndarray, path: Path) -> Search:
     if not path.exists():
         index = faiss.index_factory(base.shape[1], factory)
-        index.train(base[np.random.default_rng(0).choice(len(base), FAISS_SAMPLE, replace=False)].astype(np.float32))
+        index.train(sample(base).astype(np.float32))
         index.add(base.astype(np.float32))
         faiss.write_index(index, str(path))
     index = faiss.read_index(str(path))
@@ -51,9 +65,12 @@ def theirs(factory: str, base: np.ndarray, path: Path) -> Search:
 
 def ours(name: str, size: int, base: np.ndarray, path: Path) -> Search:
     if not path.exists():
-        vedute.vectors.INDEXES[name](code_bytes=size).fit(base).add(base).save(path)
+        method, _, sampled = name.partition("+")
+        vedute.vectors.INDEXES[method](code_bytes=size).fit(sample(base) if sampled else base).add(base).save(path)
     index = vedute.vectors.load(path)
-    return lambda queries, probes: index.search(queries, 10, probes=probes)[1]
+    return lambda queries, probes: index.search(
+        queries, 10, probes=probes * (8 if name in ("imi", "multi-lopq") else 1)
+    )[1]
 
 
 def curve(search: Search, queries: np.ndarray, truth: np.ndarray, settings: tuple[int, ...]) -> Iterator[dict]:
@@ -74,8 +91,8 @@ def plot(results: dict, path: Path) -> None:
     plt.rcParams["svg.fonttype"] = "none"
     figure, panels = plt.subplots(1, 2, figsize=(12, 5.5), sharey=True, layout="constrained")
     for panel, size in zip(panels, (8, 16), strict=True):
-        for result in (result for result in results.values() if result["bytes"] == size):
-            style = "o-" if result["name"] in vedute.vectors.INDEXES else ".--"
+        for result in (result for result in results.values() if result["bytes"] == size and len(result["curve"]) > 1):
+            style = "o-" if result["name"] in OURS else ".--"
             label = f"{result['name']} ({result['model_mb']:.1f} MB model)"
             panel.semilogy(*zip(*((p["recall"], p["rate"]) for p in result["curve"]), strict=True), style, label=label)
         panel.set(title=f"{size} bytes a vector (Faiss dashed)", xlabel="recall@10")
@@ -96,17 +113,23 @@ def main() -> None:
     base, queries, truth = (np.load(options.work / f"{name}.npy") for name in ("base", "queries", "truth"))
     record = options.work / "search.json"
     for size in (8, 16):
-        for name in [*factories(size), "lopq", "multi-lopq", "imi", "opq", "pq"]:
+        for name in [*factories(size), *OURS]:
             if not name.startswith(tuple(options.only)):
                 continue
             path = options.work / f"{name}-{size}.index"
             peer, start = name in factories(size), time.process_time()
             search = theirs(name, base, path) if peer else ours(name, size, base, path)
             print(f"{name}, {size} bytes: ready in {time.process_time() - start:.0f} CPU s", flush=True)
-            flat = name in ("pq", "opq")
+            flat = name in OURS[-4:]
             points = list(curve(search, queries.astype(np.float32), truth, (1,) if flat else PROBES))
-            model = (path.stat().st_size - len(base) * (size + (8 if peer else 4))) / 1e6  # less codes and ids
+            model = (
+                path.stat().st_size - len(base) * (size + (8 if peer else 0 if name in OURS[-2:] else 4))
+            ) / 1e6  # less codes and ids
             print(f"  model {model:.1f} MB;", *(f"{p['probes']}: {p['recall']:.4f} at {p['rate']}/s;" for p in points))
+            if name.endswith("+sample"):
+                unseen = ~np.isin(truth, sample(np.arange(len(base))))
+                [point] = curve(search, queries[unseen], truth[unseen], PROBES[-1:])
+                print(f"  recall where the true neighbour was not in the sample: {point['recall']:.4f}")
             results = json.loads(record.read_text()) if record.exists() else {}
             results[path.stem] = {"name": name, "bytes": size, "model_mb": model, "curve": points}
             record.write_text(json.dumps(results))

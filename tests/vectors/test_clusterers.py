@@ -39,6 +39,12 @@ def test_exact_assignment_equals_lloyds_algorithm(clusterer):
         np.testing.assert_allclose(clusterer.cluster_centers_, lloyd(NOISE, NOISE[:12], iterations), rtol=1e-5)
 
 
+def test_the_best_of_several_starts_is_kept():
+    vectors, _ = blobs(9, 16)
+    once, often = (KMeans(9, init="random", n_init=starts).fit(vectors).inertia_ for starts in (1, 20))
+    assert often < once
+
+
 def test_local_steps_lower_the_distortion_and_approximate_assignment_costs_little():
     options = {"max_iter": 3, "shortlist": 4, "init": "random"}
     plain, hastened = (KMeans(100, local_steps=steps, **options).fit(NOISE).inertia_ for steps in (0, 3))

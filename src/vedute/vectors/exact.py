@@ -71,7 +71,7 @@ class Exact:
 def distances_to(queries: NDArray, points: Floats, candidates: NDArray[np.integer]) -> Floats:
     """The squared distance from each query to each of its own candidates, shape (queries, candidates)."""
     distances = np.empty(candidates.shape, np.float32)
-    _measure(floats(queries), points, np.require(candidates, np.int32, "CW"), distances)
+    _measure(floats(queries), points, np.require(candidates, np.int32, ["C", "W"]), distances)
     return distances
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from vedute.errors import UsageError, VeduteError
 
-_ELEMENTS = {".fvecs": np.dtype("<f4"), ".bvecs": np.dtype("u1")}
+_ELEMENTS: dict[str, np.dtype] = {".fvecs": np.dtype("<f4"), ".bvecs": np.dtype("u1")}
 
 
 def read_vectors(path: str | PathLike[str]) -> NDArray:

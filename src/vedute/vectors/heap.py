@@ -24,7 +24,7 @@ def ranked(heaps: Heaps) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
 
 
 @step
-def candidate(distance: float, number: int) -> int:
+def candidate(distance: float | np.float32, number: int) -> int:
     return np.int64(np.float32(distance).view(np.int32)) << 32 | number  # type: ignore[return-value]
 
 
@@ -55,7 +55,7 @@ def push(heaps: Heaps, row: int, size: int, key: int) -> None:
 
 
 @step
-def offer(heaps: Heaps, row: int, distance: float, number: int) -> None:
+def offer(heaps: Heaps, row: int, distance: float | np.float32, number: int) -> None:
     """Keep a candidate if it is nearer than the farthest of a full heap."""
     key = candidate(distance, number)
     if key < heaps[row, 0]:

@@ -25,8 +25,8 @@ def cluster_means(
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each cluster's mean, zero if it is empty, and its total weight. Vectors labelled -1 are left out."""
     sums, counts = np.zeros((clusters, vectors.shape[1])), np.zeros(clusters)
-    labels = np.require(labels, np.int32, "CW")
-    weights = np.ones(len(vectors)) if weights is None else np.require(weights, np.float64, "CW")
+    labels = np.require(labels, np.int32, ["C", "W"])
+    weights = np.ones(len(vectors)) if weights is None else np.require(weights, np.float64, ["C", "W"])
     for rows in batches(len(vectors)):
         _add(floats(vectors[rows]), labels[rows], weights[rows], sums, counts)
     sums /= np.where(counts > 0, counts, 1)[:, None]
@@ -34,7 +34,7 @@ def cluster_means(
 
 
 @kernel
-def _add(vectors: Floats, labels: NDArray[np.int32], weights: NDArray, sums: NDArray, counts: NDArray) -> None:
+def _add(vectors: Floats, labels: NDArray, weights: NDArray, sums: NDArray, counts: NDArray) -> None:
     for row in range(len(vectors)):
         label, weight = labels[row], weights[row]
         if label >= 0:

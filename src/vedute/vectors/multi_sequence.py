@@ -45,7 +45,7 @@ def _walk(
     for query in range(len(a)):
         for i in range(len(done)):
             done[i] = 0
-        size, gathered = _queue(frontier, np.int64(0), a[query, 0] + b[query, 0], np.int64(0)), 0
+        size, gathered = _queue(frontier, 0, a[query, 0] + b[query, 0], 0), 0
         for place in range(cells.shape[1]):
             key = -frontier[0, 0]
             size -= 1

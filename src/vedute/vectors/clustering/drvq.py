@@ -67,6 +67,7 @@ class _Node:
     def __init__(
         self, children: "list[_Node | _Leaf]", cells: NDArray, size: int, iterations: int, random: np.random.Generator
     ) -> None:
+        self.centres: Floats
         self._children = children
         books = [child.centres for child in children]
         shape, graphs = (len(books[0]), len(books[1])), (_graph(books[0]), _graph(books[1]))
@@ -77,9 +78,7 @@ class _Node:
         halves = [book[home] for book, home in zip(books, homes, strict=True)]
         for _ in range(iterations):
             labels = _assign(halves, books, graphs).ravel()[occupied]
-            halves = [
-                _moved(half, labels, counts[occupied], *side) for half, *side in zip(halves, words, books, strict=True)
-            ]
+            halves = [_moved(halves[side], labels, counts[occupied], words[side], books[side]) for side in (0, 1)]
         self._words = [_all_distances(half, book).argmin(axis=1) for half, book in zip(halves, books, strict=True)]
         halves = [book[snapped] for book, snapped in zip(books, self._words, strict=True)]
         self.centres, self.table = np.hstack(halves), _assign(halves, books, graphs)

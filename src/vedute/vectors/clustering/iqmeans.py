@@ -56,7 +56,7 @@ class _Grid:
         return [book.nearest(half, window) for book, half in zip(self._codebooks, self._halves(vectors), strict=True)]
 
     @functools.cached_property
-    def scatter(self) -> NDArray[np.float64]:
+    def scatter(self) -> NDArray:
         """For each occupied cell, the sum of its vectors' squared distances to its mean."""
         own = self._cell_of[:, None]
         distances = [distances_to(self.vectors[rows], self.means, own[rows]) for rows in batches(len(own))]

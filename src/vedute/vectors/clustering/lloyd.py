@@ -19,6 +19,7 @@ _WORTH_A_SHORTLIST = 16  # a float distance costs about as much as this many in 
 @dataclasses.dataclass(eq=False, kw_only=True)
 class _Lloyd(Clusterer):
     init: str | ArrayLike = "auto"
+    n_init: int = 1  # how many starts to keep the best of
     tol: float = 1e-4  # stop when an iteration lowers the distortion by less than this share
     shortlist: int = 32  # how many centres a vector is compared with in an approximate assignment
 
@@ -28,15 +29,20 @@ class _Lloyd(Clusterer):
 
     def _find_centres(self, vectors: NDArray, random: np.random.Generator) -> Floats:
         require_between(0, 1, tol=self.tol)
-        require_whole(1, shortlist=self.shortlist)
-        centres, labels, before = first_centres(vectors, self.n_clusters, self.init, random), None, np.inf
-        while self.n_iter_ < self.max_iter:
-            centres, labels, distortion = self._iterate(vectors, centres, labels)
-            self.n_iter_ += 1
-            if distortion >= before * (1 - self.tol):
-                break
-            before = distortion
+        require_whole(1, shortlist=self.shortlist, n_init=self.n_init)
+        starts = (first_centres(vectors, self.n_clusters, self.init, random) for _ in range(self.n_init))
+        _, self.n_iter_, centres = min((self._converge(vectors, start) for start in starts), key=lambda run: run[0])
         return centres
+
+    def _converge(self, vectors: NDArray, centres: Floats) -> tuple[float, int, Floats]:
+        """The last distortion, the number of iterations, and the centres."""
+        labels, history = None, [np.inf]
+        for _ in range(self.max_iter):
+            centres, labels, distortion = self._iterate(vectors, centres, labels)
+            history.append(distortion)
+            if distortion >= history[-2] * (1 - self.tol):
+                break
+        return history[-1], len(history) - 1, centres
 
     def _update(self, vectors: NDArray, distances: Floats, labels: Labels) -> tuple[Floats, Labels, float]:
         """Move centres to their means. Those that won nothing restart from the vectors that are worst served."""

@@ -16,11 +16,11 @@ def propagate(left: Floats, right: Floats, graphs: tuple[csr_array, csr_array]) 
     """
     shape = left.shape[1], right.shape[1]
     labels, distances = np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32)
-    edges = [array.astype(np.int64) for graph in graphs for array in (graph.indptr, graph.indices)]
+    down, across = ((graph.indptr.astype(np.int64), graph.indices.astype(np.int64)) for graph in graphs)
     # A cell is queued again each time that it gets a better offer, which each edge can bring once.
     room = len(left) + graphs[0].nnz * shape[1] + graphs[1].nnz * shape[0]
     homes = np.stack([left.argmin(axis=1), right.argmin(axis=1)], axis=1)
-    _spread(left, right, homes, *edges, np.empty((1, room), np.int64), labels, distances)
+    _spread(left, right, homes, *down, *across, np.empty((1, room), np.int64), labels, distances)
     return labels, distances
 
 
@@ -46,7 +46,7 @@ def _spread(
     labels: NDArray,
     best: Floats,
 ) -> None:
-    final, size = np.zeros(labels.shape, np.bool_), np.int64(0)
+    final, size = np.zeros(labels.shape, np.bool_), 0
     for centre in range(len(homes)):
         i, j = homes[centre, 0], homes[centre, 1]
         size = _offer(centre, left[centre, i] + right[centre, j], i, j, labels, best, heap, size)
@@ -56,7 +56,7 @@ def _spread(
         replace_top(heap, 0, size, heap[0, size])
         if final[i, j]:
             continue
-        final[i, j], centre = True, np.int64(labels[i, j])
+        final[i, j], centre = True, int(labels[i, j])
         for edge in range(left_starts[i], left_starts[i + 1]):
             to = left_edges[edge]
             if not final[to, j]:

@@ -29,7 +29,7 @@ def first_centres(vectors: NDArray, clusters: int, init: str | ArrayLike, random
 
 def _spread(vectors: Floats, clusters: int, random: np.random.Generator) -> Floats:
     """Greedy k-means++: draw a few vectors by their squared distance to the chosen ones, and choose the best."""
-    trials = 2 + int(math.log(clusters))
+    trials = 4 + int(2 * math.log(clusters))  # twice the usual number, which now and then misses a cluster
     everyone = np.tile(np.arange(len(vectors), dtype=np.int32), (trials, 1))
     chosen, nearest = [], np.full(len(vectors), np.inf, np.float32)
     drawn = random.integers(len(vectors), size=trials)

@@ -76,7 +76,7 @@ def _train_model(residuals: Floats, blocks: int, rotation: Rotation, random: np.
     origin, zeros = np.zeros((1, dimensions), np.float32), np.zeros(len(residuals), np.int32)
     codewords = sample(pieces, CODEWORDS, random).transpose(1, 0, 2)
     for _ in range(_ITERATIONS):
-        model = (*unturned, *_in_bytes(codewords.transpose(0, 2, 1).reshape(dimensions, CODEWORDS)))
+        model: Model = (*unturned, *_in_bytes(codewords.transpose(0, 2, 1).reshape(dimensions, CODEWORDS)))
         codes = encode(residuals, zeros, Quantisers(origin, zeros[:1], *(field[None] for field in model)), blocks)
         labels = codes + np.arange(blocks, dtype=np.int32) * CODEWORDS
         means, counts = cluster_means(pieces.reshape(labels.size, -1), labels.ravel(), blocks * CODEWORDS)

@@ -80,14 +80,14 @@ def _scan_cell(
         wanted = -1
         if 1e-30 < room < np.inf:
             if room * scale < _LEVELS * 0.6:  # the distance to beat has fallen, and left too few levels in use
-                scale = _LEVELS / room
+                scale = _LEVELS / float(room)
                 _quantise(tables, table, floors, scale, levels)
             wanted = sums_within(codes, block, levels, int(room * scale) + 1)
         while wanted:
             position = block * BLOCK + lowest_bit(wanted)
             wanted &= wanted - 1
             if start <= position < stop:
-                offer(heaps, row, _table_sum(tables, table, codes, position, np.int64(0)), position)
+                offer(heaps, row, _table_sum(tables, table, codes, position, 0), position)
 
 
 @kernel
@@ -126,6 +126,6 @@ def scan_grid(
     """A multi-index's cells are too short for byte tables to pay. `table_of[:, i]` are the two tables of task i."""
     for task in range(len(rows)):
         for position in range(offsets[cells[task]], offsets[cells[task] + 1]):
-            left = _table_sum(tables, table_of[0, task], codes, position, np.int64(0))
+            left = _table_sum(tables, table_of[0, task], codes, position, 0)
             right = _table_sum(tables, table_of[1, task], codes, position, tables.shape[1])
             offer(heaps, rows[task], left + right, position)

@@ -54,7 +54,7 @@ def _rotate(residuals: Floats, quantisers: Quantisers, model: int) -> None:
 
 
 @step
-def _tabulate(residuals: Floats, top: int, quantisers: Quantisers, model: int, tables: Floats, first: int) -> None:
+def _tabulate(residuals: Floats, top: int, quantisers: Quantisers, model: int, tables: Floats, first: np.int64) -> None:
     dimensions, blocks = quantisers.codewords.shape[1], tables.shape[1]
     width = dimensions // blocks
     for block in range(blocks):
@@ -89,7 +89,13 @@ def run_length(centres: NDArray[np.int64], start: int) -> int:
 
 @kernel
 def fill_tables(
-    vectors: Floats, rows: NDArray, centre: int, quantisers: Quantisers, scratch: Floats, tables: Floats, first: int
+    vectors: Floats,
+    rows: NDArray,
+    centre: int,
+    quantisers: Quantisers,
+    scratch: Floats,
+    tables: Floats,
+    first: np.int64,
 ) -> None:
     """Write `tables[first : first + 4]`, each (blocks, 256), for up to four rows. The last stands in for any more."""
     model = quantisers.model_of[centre]
