@@ -36,4 +36,5 @@ def _place(row: Row) -> Place | None:
     # It ends up as a link in a page.
     if "url" in row.cells and not re.match("https?://", row.cells["url"], re.IGNORECASE):
         raise row.error("url", "is not a web address; start it with https://")
-    return Place(title, position.lat, position.lon, row.cells.get("url") or article_url(title))
+    url = row.cells.get("url") or article_url(title.replace("\u2019", "'"))  # spreadsheets curl apostrophes
+    return Place(title, position.lat, position.lon, url)

@@ -52,7 +52,7 @@ def find_consensus(votes: Votes, polls: int) -> Consensus:
     """Find each poll's peak by mean shift from its best supported vote, and how the votes lie around it."""
 
     def total(values: FloatArray) -> FloatArray:
-        return np.bincount(votes.poll, values, polls)
+        return np.bincount(votes.poll, values, polls).astype(float, copy=False)  # whole numbers if there are no votes
 
     points = points_of(votes.lat, votes.lon)
     # Photos placed on a map together share one geotag exactly, and are one opinion, as are one person's.

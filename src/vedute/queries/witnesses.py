@@ -45,8 +45,8 @@ class Links(NamedTuple):
     node: IntArray
     similarity: FloatArray
 
-    def where(self, kept: BoolArray) -> "Links":
-        return Links(*(column[kept] for column in self))
+    def where(self, kept: BoolArray | IntArray) -> "Links":
+        return Links(self.query[kept], self.node[kept], self.similarity[kept])
 
 
 def links_in(graph: MatchGraph, nodes: IntArray) -> Links:
@@ -97,7 +97,7 @@ def hear(graph: MatchGraph, geotags: Geotags, links: Links, own_nodes: IntArray)
     heard = joined(direct, hearsay)
     kept = np.unique(heard.query * graph.size + heard.node, return_index=True)[1]
     kept = kept[np.lexsort((-heard.similarity[kept], heard.query[kept]))]
-    query, node, similarity = (column[kept] for column in heard)
+    query, node, similarity = heard.where(kept)
     votes = geotags.votes(query, node, np.minimum(similarity.astype(float) / FULL_MATCH, _MOST_WEIGHT))
     offsets = np.searchsorted(query, np.arange(queries + 1))
     return Hearing(find_consensus(votes, queries), votes, geotags.photo[node], kept < len(direct.node), offsets)
