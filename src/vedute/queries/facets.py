@@ -1,0 +1,71 @@
+"""What a subset could be narrowed by: its commonest tags and owners, and its years."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from vedute.queries.remembered import remembered
+from vedute.queries.snapshot import Snapshot
+from vedute.queries.subsets import Subset
+from vedute.store.labels import label_key
+from vedute.store.summary import Photo
+from vedute.views.graph import BoolArray, IntArray
+
+MOST_VALUES = 60
+
+
+@dataclass(frozen=True)
+class Facet:
+    value: str
+    photos: int
+
+
+@dataclass(frozen=True)
+class Facets:
+    photos: int  # in the subset, copies included
+    tags: tuple[Facet, ...]  # the commonest first
+    owners: tuple[Facet, ...]
+    years: tuple[Facet, ...]  # in order
+
+
+class _Uses:
+    """The photos that have each key, where 0 is no key."""
+
+    def __init__(self, keys: IntArray, photos: IntArray) -> None:
+        order = np.argsort(keys, kind="stable")[np.count_nonzero(keys == 0) :]
+        self.keys, self.starts = np.unique(keys[order], return_index=True)
+        self.photos = photos[order]
+
+    def counts(self, chosen: BoolArray) -> IntArray:
+        return np.add.reduceat(chosen.take(self.photos), self.starts, dtype=np.int32)
+
+    def commonest(
+        self, snapshot: Snapshot, chosen: BoolArray, labels: Callable[[Photo], Iterable[str | None]]
+    ) -> tuple[Facet, ...]:
+        """Keys are hashes, so each is spelled as its first photo spells it."""
+        counts = self.counts(chosen)
+        top = np.argsort(-counts, kind="stable")[: min(MOST_VALUES, np.count_nonzero(counts))]
+        examples = snapshot.photos(self.photos[self.starts[top]])
+        spelling = {label_key(label): label or "" for photo in examples for label in labels(photo)}
+        return tuple(Facet(spelling[int(self.keys[row])], int(counts[row])) for row in top)
+
+
+@remembered
+def _uses(snapshot: Snapshot) -> tuple[_Uses, _Uses, _Uses]:
+    columns = snapshot.columns
+    dated = np.flatnonzero(np.isfinite(columns.seconds))
+    years = columns.seconds[dated].astype("datetime64[s]").astype("datetime64[Y]").astype(np.int64) + 1970
+    owners = _Uses(columns.owner, np.arange(len(columns.owner)))
+    return _Uses(columns.tag_keys, columns.tag_photos), owners, _Uses(years, dated)
+
+
+def facets(snapshot: Snapshot, subset: Subset) -> Facets:
+    chosen, (tags, owners, years) = subset.of(snapshot), _uses(snapshot)
+    by_year = zip(years.keys.tolist(), years.counts(chosen).tolist(), strict=True)
+    return Facets(
+        photos=int(chosen.sum()),
+        tags=tags.commonest(snapshot, chosen, lambda photo: photo.tags),
+        owners=owners.commonest(snapshot, chosen, lambda photo: [photo.owner]),
+        years=tuple(Facet(f"{year:04}", count) for year, count in by_year if count),
+    )

@@ -1,0 +1,24 @@
+"""Small readings that one page needs, whose cost does not grow with the edges."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedute.store.folder import Store
+
+
+def inliers_between(store: Store, a: int, b: int) -> NDArray[np.integer] | None:
+    """Shape (inliers, 2): feature numbers in content a and in content b. None if they have no edge."""
+    found = store.catalogue.column("SELECT features FROM edges WHERE a = ? AND b = ?", min(a, b), max(a, b))
+    return np.frombuffer(found[0], "<u2").reshape(-1, 2)[:, :: 1 if a < b else -1] if found else None
+
+
+def inlier_counts(store: Store, content: int) -> dict[int, int]:
+    """The inliers of each edge of a content, by the content at its other end."""
+    query = "SELECT b, inliers FROM edges WHERE a = ?1 UNION ALL SELECT a, inliers FROM edges WHERE b = ?1"
+    return dict(store.catalogue.rows(query, content))
+
+
+def work_done(store: Store) -> tuple[int, int, int]:
+    """How many files have been found, how many of them read, and how many edges verified, published or not."""
+    query = "SELECT count(*), count(coalesce(content, problem)), (SELECT count(*) FROM edges) FROM files"
+    return store.catalogue.rows(query)[0]

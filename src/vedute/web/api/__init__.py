@@ -1,0 +1,1 @@
+"""The JSON API. Its answers have the shapes that the commands print."""

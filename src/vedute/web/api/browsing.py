@@ -1,0 +1,98 @@
+"""Views, photos, scenes and the graph."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from vedute.queries import groups
+from vedute.queries.covered import Covered, covered
+from vedute.queries.facets import Facets, facets
+from vedute.queries.graph_picture import GraphPicture, graph_picture
+from vedute.queries.overview import Overview, overview
+from vedute.queries.photo_details import PhotoDetails, photo_details
+from vedute.queries.status import Status, status
+from vedute.queries.stored_match import StoredMatch, stored_match
+from vedute.queries.themes import Theme, themes
+from vedute.queries.views import View
+from vedute.store.summary import Photo
+from vedute.web.api.shapes import answer, shape
+from vedute.web.parameters import Filtered, Name, Selected
+from vedute.web.questions import page_of_photos, ranked_views
+from vedute.web.site import Served
+
+_MOST_PHOTOS = 10_000
+
+router = APIRouter(tags=["Browse"])
+
+
+@router.get("/overview", response_model=shape(Overview), summary="The counts that `mine` prints")
+def get_overview(site: Served) -> Response:
+    with site.latest() as snapshot:
+        return answer(overview(snapshot))
+
+
+@router.get("/status", response_model=shape(Status), summary="Whether mining has changed the collection")
+def get_status(site: Served) -> Response:
+    with site.latest() as snapshot:
+        return answer(status(snapshot))
+
+
+@router.get("/views", response_model=shape(list[View]), summary="The ranked views of the collection or a subset")
+def get_views(site: Served, selection: Selected) -> Response:
+    with site.latest() as snapshot:
+        return answer(ranked_views(site, snapshot, selection))
+
+
+@router.get("/coverage", response_model=shape(Covered), summary="How many photos those views stand for")
+def get_coverage(site: Served, selection: Selected) -> Response:
+    with site.latest() as snapshot:
+        return answer(covered(snapshot, selection.subset, ranked_views(site, snapshot, selection)))
+
+
+@router.get("/facets", response_model=shape(Facets), summary="A subset's size, commonest tags and owners, and years")
+def get_facets(site: Served, subset: Filtered) -> Response:
+    with site.latest() as snapshot:
+        return answer(facets(snapshot, subset))
+
+
+@router.get("/photos", response_model=shape(list[Photo]), summary="Photos in input order, a page at a time")
+def get_photos(
+    site: Served,
+    subset: Filtered,
+    offset: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=_MOST_PHOTOS)] = _MOST_PHOTOS,
+) -> Response:
+    with site.latest() as snapshot:
+        response = answer(page_of_photos(snapshot, subset, offset, limit))
+        response.headers["X-Total-Count"] = str(subset.of(snapshot).sum())
+        return response
+
+
+@router.get("/photo", response_model=shape(PhotoDetails), summary="One photo, with its copies and matches")
+def get_photo(site: Served, photo: Name) -> Response:
+    with site.latest() as snapshot:
+        return answer(photo_details(snapshot, photo))
+
+
+@router.get("/match", response_model=shape(StoredMatch), summary="The matches between any two photos")
+def get_match(site: Served, a: Name, b: Name) -> Response:
+    with site.latest() as snapshot:
+        return answer(stored_match(snapshot, a, b))
+
+
+@router.get("/scenes", response_model=shape(list[groups.Scene]), summary="Every scene")
+def get_scenes(site: Served) -> Response:
+    with site.latest() as snapshot:
+        return answer(groups.scenes(snapshot))
+
+
+@router.get("/themes", response_model=shape(list[Theme]), summary="Every theme; none unless mined with --deep")
+def get_themes(site: Served) -> Response:
+    with site.latest() as snapshot:
+        return answer(themes(snapshot))
+
+
+@router.get("/graph", response_model=shape(GraphPicture), summary="The match graph, laid out in the plane")
+def get_graph(site: Served) -> Response:
+    with site.latest() as snapshot:
+        return answer(graph_picture(snapshot))

@@ -1,0 +1,76 @@
+"""Search and places."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from vedute.queries.doubts import Doubt
+from vedute.queries.explore import USUAL_SIGHTS, Sight, explore
+from vedute.queries.locate import Location
+from vedute.queries.photo_details import named
+from vedute.queries.positions import Positions, positions
+from vedute.queries.route import Route
+from vedute.queries.scene_names import SceneName, scene_names
+from vedute.queries.search import Search
+from vedute.web.api.shapes import answer, shape
+from vedute.web.parameters import UPLOAD_BODY, Area, Box, By, Filtered, Name, Results, Upload, Zoom
+from vedute.web.questions import all_doubts, located, own_route, similar
+from vedute.web.site import Served
+
+router = APIRouter(tags=["Search and locate"])
+
+
+@router.get("/search", response_model=shape(list[Search]), summary="Photos like one of the collection")
+def search_by_name(site: Served, photo: Name, k: Results = 20, box: Box = None, by: By = "geometry") -> Response:
+    with site.latest() as snapshot:
+        return answer([similar(snapshot, *named(snapshot, photo), k=k, box=box, by=by)])
+
+
+@router.post("/search", response_model=shape(list[Search]), openapi_extra=UPLOAD_BODY, summary="Photos like an upload")
+def search_by_upload(site: Served, photo: Upload, k: Results = 20, box: Box = None, by: By = "geometry") -> Response:
+    with site.latest() as snapshot:
+        return answer([similar(snapshot, photo, k=k, box=box, by=by)])
+
+
+@router.get("/locate", response_model=shape(list[Location]), summary="Where a photo of the collection was taken")
+def locate_by_name(site: Served, photo: Name) -> Response:
+    with site.latest() as snapshot:
+        return answer([located(site, snapshot, *named(snapshot, photo))])
+
+
+@router.post(
+    "/locate", response_model=shape(list[Location]), openapi_extra=UPLOAD_BODY, summary="Where an upload was taken"
+)
+def locate_by_upload(site: Served, photo: Upload) -> Response:
+    with site.latest() as snapshot:
+        return answer([located(site, snapshot, photo)])
+
+
+@router.get("/explore", response_model=shape(list[Sight]), summary="The most photographed scenes of a map area")
+def get_sights(site: Served, bbox: Area = None, zoom: Zoom = None, k: Results = USUAL_SIGHTS) -> Response:
+    with site.latest() as snapshot:
+        return answer(explore(snapshot, bbox=bbox or None, zoom=zoom, k=k, **site.articles))
+
+
+@router.get("/scene-name", response_model=shape(SceneName), summary="A scene's name")
+def get_scene_name(site: Served, scene: Annotated[int, Query(ge=1)]) -> Response:
+    with site.latest() as snapshot:
+        return answer(scene_names(snapshot, [scene], **site.articles)[scene])
+
+
+@router.get("/doubts", response_model=shape(list[Doubt]), summary="Geotags that their photos' matches contradict")
+def get_doubts(site: Served) -> Response:
+    with site.latest() as snapshot:
+        return answer(all_doubts(snapshot))
+
+
+@router.get("/route", response_model=shape(Route), summary="A subset's photos as legs and stops")
+def get_route(site: Served, subset: Filtered) -> Response:
+    with site.latest() as snapshot:
+        return answer(own_route(site, snapshot, subset))
+
+
+@router.get("/positions", response_model=shape(Positions), summary="A subset's geotags")
+def get_positions(site: Served, subset: Filtered) -> Response:
+    with site.latest() as snapshot:
+        return answer(positions(snapshot, subset))

@@ -1,0 +1,1 @@
+"""The pages. Each is whole HTML; the browser swaps the parts that changed."""

@@ -1,0 +1,141 @@
+"""The pages of views, photos, scenes, the graph and the selection."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Query, Request, Response
+
+from vedute.queries.covered import covered
+from vedute.queries.facets import facets
+from vedute.queries.photo_details import marks, named, photo_details
+from vedute.queries.positions import usual_area
+from vedute.queries.scene_names import scene_names
+from vedute.queries.snapshot import Snapshot
+from vedute.queries.stored_match import stored_match
+from vedute.queries.subsets import Subset
+from vedute.queries.themes import themes
+from vedute.queries.views import METHODS, USUAL_VIEWS, Selection
+from vedute.web.pages.map_marks import photo_mark
+from vedute.web.pages.rendering import Links, render
+from vedute.web.parameters import Filtered, Name, Selected
+from vedute.web.questions import all_facets, has_meaning, page_of_photos, ranked_views
+from vedute.web.site import Served, Site
+
+PER_PAGE = 120
+_STRIP = 16  # photos of a scene on a photo's page
+
+Page = Annotated[int, Query(ge=1, le=10**9)]
+
+router = APIRouter()
+
+
+def filters(snapshot: Snapshot, subset: Subset) -> dict[str, Any]:
+    """What templates/filters.html needs."""
+    return {
+        "subset": subset,
+        "facets": facets(snapshot, subset),
+        "known": all_facets(snapshot),
+        "area": usual_area(snapshot),
+    }
+
+
+def _ranking(snapshot: Snapshot, selection: Selection, shown: int) -> dict[str, Any]:
+    is_counted = selection.cover is None and not selection.connected
+    k = selection.k or (USUAL_VIEWS if is_counted else shown)
+    return {"k": k, "method": selection.method or snapshot.store.settings.ranking, "methods": list(METHODS)}
+
+
+def _scene_name(site: Site, snapshot: Snapshot, scene: int | None) -> str | None:
+    return None if scene is None else scene_names(snapshot, [scene], **site.articles)[scene].name or f"Scene {scene}"
+
+
+@router.get("/")
+def views_page(request: Request, site: Served, selection: Selected, view: str | None = None) -> Response:
+    with site.latest() as snapshot:
+        found = ranked_views(site, snapshot, selection)
+        opened = next((each for each in found if each.photo == view), None)
+        return render(
+            request,
+            snapshot,
+            "views.html",
+            views=found,
+            photos=named(snapshot, *(each.photo for each in found)),
+            covered=covered(snapshot, selection.subset, found),
+            opened=opened,
+            members=named(snapshot, *opened.members) if opened else [],
+            is_simulated=snapshot.store.catalogue.get("is_simulated", False),
+            **_ranking(snapshot, selection, len(found)),
+            **filters(snapshot, selection.subset),
+        )
+
+
+@router.get("/photos")
+def photos_page(request: Request, site: Served, subset: Filtered, page: Page = 1) -> Response:
+    with site.latest() as snapshot:
+        shown = filters(snapshot, subset)
+        pages = max(1, math.ceil(shown["facets"].photos / PER_PAGE))
+        number = min(page, pages)
+        photos = page_of_photos(snapshot, subset, (number - 1) * PER_PAGE, PER_PAGE)
+        name = _scene_name(site, snapshot, subset.scene)
+        return render(request, snapshot, "photos.html", photos=photos, number=number, pages=pages, name=name, **shown)
+
+
+@router.get("/scenes")
+def scenes_page(request: Request, site: Served, page: Page = 1) -> Response:
+    with site.latest() as snapshot:
+        columns = snapshot.columns
+        count = len(columns.scene_views)
+        pages = max(1, math.ceil(count / PER_PAGE))
+        number = min(page, pages)
+        rows = np.arange(count)[(number - 1) * PER_PAGE : number * PER_PAGE]
+        names = scene_names(snapshot, (rows + 1).tolist(), gazetteer=site.gazetteer)  # too many to ask Wikipedia
+        sizes = np.bincount(columns.scene[columns.node], minlength=count + 1)[rows + 1].tolist()
+        scenes = zip(snapshot.photos(columns.shown[columns.scene_views[rows]]), names.values(), sizes, strict=True)
+        kinds = themes(snapshot) if number == 1 else []
+        return render(
+            request, snapshot, "scenes.html", scenes=list(scenes), count=count, themes=kinds, number=number, pages=pages
+        )
+
+
+@router.get("/photo")
+def photo_page(request: Request, site: Served, photo: Name) -> Response:
+    with site.latest() as snapshot:
+        details = photo_details(snapshot, photo)
+        in_scene = Subset(scene=details.scene).of(snapshot).nonzero()[0] if details.scene else []
+        at = details.lat, details.lon
+        return render(
+            request,
+            snapshot,
+            "photo.html",
+            photo=details,
+            copies=named(snapshot, *details.copies),
+            matches=named(snapshot, *(match.photo for match in details.matches)),
+            scene_name=_scene_name(site, snapshot, details.scene),
+            scene_size=len(in_scene),
+            scene_photos=snapshot.photos(in_scene[:_STRIP]),
+            marks=[] if None in at else [photo_mark(Links.of(request, snapshot), photo, at, small=True)],
+            has_meaning=has_meaning(snapshot),
+        )
+
+
+@router.get("/pair")
+def pair_page(request: Request, site: Served, a: Name, b: Name) -> Response:
+    with site.latest() as snapshot:
+        return render(request, snapshot, "pair.html", pair=named(snapshot, a, b), match=stored_match(snapshot, a, b))
+
+
+@router.get("/graph")
+def graph_page(request: Request, site: Served, selection: Selected) -> Response:
+    with site.latest() as snapshot:
+        found, matched = ranked_views(site, snapshot, selection), int((snapshot.graph.degrees > 0).sum())
+        return render(
+            request, snapshot, "graph.html", views=found, matched=matched, **_ranking(snapshot, selection, len(found))
+        )
+
+
+@router.get("/selection")
+def selection_page(request: Request, site: Served) -> Response:
+    with site.latest() as snapshot:
+        marked = {mark: named(snapshot, *names) for mark, names in vars(marks(snapshot)).items()}
+        return render(request, snapshot, "selection.html", 200, **marked)

@@ -1,0 +1,52 @@
+"""What is drawn on a map, in the form that static/marks-on-map.js reads. A point is lat, lon."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from vedute.queries.doubts import Doubt
+from vedute.queries.explore import Sight
+from vedute.queries.locate import Location
+from vedute.queries.route import Leg
+from vedute.store.summary import Photo
+from vedute.web.pages.rendering import Links, address
+
+MapMark = dict[str, Any]
+
+
+def photo_mark(links: Links, name: str, at: Sequence[float | None], **style: Any) -> MapMark:
+    return {"kind": "photo", "at": at, "src": links.thumbnail(name), "href": links.photo(name), "label": name} | style
+
+
+def sight_marks(links: Links, sights: Iterable[Sight]) -> Iterator[MapMark]:
+    for sight in sights:
+        label, href = sight.name or f"Scene {sight.scene}", address("/photos", scene=sight.scene)
+        yield photo_mark(links, sight.view, (sight.lat, sight.lon), label=label, href=href, badge=sight.size)
+
+
+def doubt_marks(links: Links, doubts: Iterable[Doubt]) -> Iterator[MapMark]:
+    for doubt in doubts:
+        recorded, belongs = (doubt.recorded_lat, doubt.recorded_lon), (doubt.lat, doubt.lon)
+        yield {"kind": "line", "points": [recorded, belongs], "tone": "wrong"}
+        yield {"kind": "dot", "at": recorded, "tone": "wrong", "label": f"Geotag of {doubt.photo}"}
+        yield photo_mark(links, doubt.photo, belongs, small=True)
+
+
+def leg_marks(links: Links, leg: Leg) -> Iterator[MapMark]:
+    yield {"kind": "line", "points": [(p.lat, p.lon) for stop in leg.stops for p in stop.photos], "tone": "route"}
+    for number, stop in enumerate(leg.stops, 1):
+        label = stop.name or f"Stop {number}"
+        yield photo_mark(links, stop.photos[0].photo, (stop.lat, stop.lon), label=label, badge=number, small=True)
+
+
+def location_marks(
+    links: Links, place: Location, evidence: Iterable[Photo], outvoted: Iterable[Photo]
+) -> Iterator[MapMark]:
+    estimate = place.lat, place.lon
+    for tone, label, photos in ("evidence", "Agrees", evidence), ("wrong", "Tagged elsewhere", outvoted):
+        for photo in photos:
+            at, name = (photo.lat, photo.lon), photo.photo
+            if tone == "wrong" and place.lat is not None:
+                yield {"kind": "line", "points": [at, estimate], "tone": tone}
+            yield photo_mark(links, name, at, kind="dot", tone=tone, label=f"{label}: {name}")
+    if place.lat is not None:
+        yield {"kind": "estimate", "at": estimate, "radius": place.radius_m, "label": "Estimated position"}

@@ -1,0 +1,77 @@
+"""The parameters that pages and the API share. They are named after the commands' options."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, Query, Request
+
+from vedute.queries.subsets import Subset
+from vedute.queries.views import METHODS, Selection
+from vedute.web.guard import MOST_BODY_BYTES
+
+MOST_VIEWS = 1000
+MOST_RESULTS = 200
+_MOST_LABELS = 50
+
+Name = Annotated[str, Query(description="A photo's id: the `photo` field of any answer. Paths are not accepted.")]
+Box = Annotated[str | None, Query(description="Search for this part only: left,top,right,bottom in pixels.")]
+Area = Annotated[str | None, Query(description="Only inside west,south,east,north, in degrees.")]
+Zoom = Annotated[float | None, Query(ge=0, le=30, description="A web map's zoom level.")]
+Results = Annotated[int, Query(ge=1, le=MOST_RESULTS, description="How many results.")]
+By = Annotated[Literal["geometry", "meaning"], Query(description="`meaning` needs a collection mined with --deep.")]
+
+
+async def _subset(
+    tag: Annotated[list[str], Query(max_length=_MOST_LABELS, description="Only photos with all these tags.")] = [],  # noqa: B006
+    owner: Annotated[list[str], Query(max_length=_MOST_LABELS, description="Only these owners' photos.")] = [],  # noqa: B006
+    since: Annotated[str | None, Query(description="From this year, month or day on, such as 2024-06.")] = None,
+    until: Annotated[str | None, Query(description="Up to the end of this year, month or day.")] = None,
+    bbox: Area = None,
+    scene: Annotated[int | None, Query(ge=1)] = None,
+    theme: Annotated[int | None, Query(ge=1)] = None,
+) -> Subset:
+    """A form sends its empty fields too."""
+    return Subset(
+        tags=_filled(tag),
+        owner=_filled(owner),
+        since=since or None,
+        until=until or None,
+        bbox=bbox or None,
+        scene=scene,
+        theme=theme,
+    )
+
+
+Filtered = Annotated[Subset, Depends(_subset)]
+
+
+async def _selection(
+    subset: Filtered,
+    k: Annotated[int | None, Query(ge=1, le=MOST_VIEWS, description="How many views; 20 by default.")] = None,
+    method: Annotated[str | None, Query(json_schema_extra={"enum": list(METHODS)}, description="The ranking.")] = None,
+    cover: Annotated[float | None, Query(ge=0, le=1, description="Cover this share of the matched photos.")] = None,
+    connected: Annotated[bool, Query(description="Few photos that keep each component's overlap.")] = False,
+) -> Selection:
+    return Selection(k, method or None, cover, connected, subset)
+
+
+Selected = Annotated[Selection, Depends(_selection)]
+
+
+def _filled(labels: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(label.strip() for label in labels if label.strip()))
+
+
+async def _upload(request: Request) -> bytes:
+    """The bare body stays in memory, where a multipart form would be spooled to disk. `Guard` bounds its size."""
+    return await request.body()
+
+
+Upload = Annotated[bytes, Depends(_upload)]
+UPLOAD_BODY: dict[str, Any] = {
+    "requestBody": {
+        "description": f"The photo's file, of at most {MOST_BODY_BYTES // 2**20} MiB. It is not kept.",
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}

@@ -1,0 +1,63 @@
+"""Listening on an address, safely by default."""
+
+import re
+import secrets
+import socket
+
+import uvicorn
+
+from vedute.errors import UsageError, VeduteError
+from vedute.queries.articles import Articles
+from vedute.web.app import create_app
+from vedute.web.guard import is_loopback
+from vedute.web.site import Site
+
+USUAL_PORT = 8765
+
+_TOKEN = re.compile(r"[\w.~-]{16,}", re.ASCII)
+
+
+class Server:
+    """Listens from the moment it is made, and answers during `run`.
+
+    With no `port` it takes the usual one, or any if that is busy. Beyond loopback it makes up a token if given none.
+    """
+
+    def __init__(self, site: Site, host: str = "127.0.0.1", port: int | None = None, token: str | None = None) -> None:
+        if token is not None and not _TOKEN.fullmatch(token):
+            raise UsageError("a token needs at least 16 characters, from letters, digits and . _ ~ -")
+        Articles(site.gazetteer)  # a bad gazetteer is refused now, and not on every page
+        self.token = token or (None if is_loopback(host) else secrets.token_urlsafe(24))
+        app = create_app(site, token=self.token)
+        # Addresses hold photos' names and may hold the token, so they are not logged.
+        config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=2)
+        self._server, self._socket = uvicorn.Server(config), _listen(host, port)
+        name = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        self.address = f"http://{name}:{self._socket.getsockname()[1]}/"
+
+    @property
+    def link(self) -> str:
+        """What to open in a browser."""
+        return f"{self.address}?token={self.token}" if self.token else self.address
+
+    def run(self) -> None:
+        with self._socket:
+            self._server.run([self._socket])
+
+    def stop(self) -> None:
+        """Make `run` return, from another thread."""
+        self._server.should_exit = True
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for attempt in (USUAL_PORT, 0) if port is None else (port,):
+        try:
+            listener = socket.create_server((host, attempt), family=family)
+        except OSError as error:
+            cause = error.strerror
+        else:
+            # Connections inherit this. Without it, the body of each small answer waits 40 ms behind its headers.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
+    raise VeduteError(f"cannot listen on {host}: {cause}; choose another --host or --port")

@@ -1,0 +1,42 @@
+"""What one server serves."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+
+from vedute.collection import Collection
+from vedute.photos.finding import display_name
+from vedute.queries.snapshot import Snapshot
+
+OPENSTREETMAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
+
+
+@dataclass(frozen=True)
+class Site:
+    collection: Collection
+    gazetteer: Path | None = None
+    wikipedia: bool = False
+    tiles: str = OPENSTREETMAP  # asked only by browsers whose user has agreed
+
+    @property
+    def title(self) -> str:
+        return display_name(self.collection.path.name.removesuffix(".vedute"))
+
+    @property
+    def articles(self) -> dict[str, Any]:
+        """The options of the queries that name places."""
+        return {"gazetteer": self.gazetteer, "wikipedia": self.wikipedia}
+
+    def latest(self) -> AbstractContextManager[Snapshot]:
+        """One state of the collection, for all that a page asks. Mining waits meanwhile, so originals are read after."""
+        return self.collection._snapshots.latest()
+
+
+async def _site(request: Request) -> Site:
+    return request.app.state.site
+
+
+Served = Annotated[Site, Depends(_site)]

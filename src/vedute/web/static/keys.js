@@ -1,0 +1,39 @@
+// A key presses the control that names it in `data-key`, or in `data-tile-key` on the photo at hand.
+const STEPS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -1, ArrowDown: 1 };
+
+function tileBeside(tile, key, scope) {
+  const tiles = [...scope.querySelectorAll("a.tile")];
+  if (!tile) return tiles[0];
+  const step = STEPS[key];
+  if (key === "ArrowLeft" || key === "ArrowRight") return tiles[tiles.indexOf(tile) + step];
+  const from = tile.getBoundingClientRect();
+  const distance = (other) => {
+    const to = other.getBoundingClientRect();
+    const down = (to.top - from.top) * step;
+    return down > 1 ? 100 * down + Math.abs(to.left + to.right - from.left - from.right) : Infinity;
+  };
+  const nearest = tiles.reduce((best, other) => (distance(other) < distance(best) ? other : best));
+  return distance(nearest) < Infinity ? nearest : undefined;
+}
+
+function targetOf(key, focused) {
+  const scope = document.querySelector("dialog[open]") ?? document;
+  const tile = focused.closest("a.tile");
+  if (key in STEPS && tile) return { focus: tileBeside(tile, key, scope) };
+  const named = CSS.escape(key.length === 1 ? key.toLowerCase() : key);
+  const item = scope.querySelector(".rows > li:has(:focus-visible)") ?? scope.querySelector(".rows > li:hover");
+  const control = item?.querySelector(`[data-tile-key="${named}"]`) ?? scope.querySelector(`[data-key="${named}"]`);
+  if (control) return control.matches("input") ? { focus: control } : { press: control };
+  return key === "ArrowRight" && scope === document && !focused.closest(".map") ? { focus: tileBeside(null, key, scope) } : {};
+}
+
+export function startKeys() {
+  document.addEventListener("keydown", (event) => {
+    if (!event.key || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.target.matches("input:not([type=checkbox]), select")) return;
+    const { focus, press } = targetOf(event.key, event.target);
+    if (focus || press) event.preventDefault();
+    focus?.focus();
+    press?.click();
+  });
+}

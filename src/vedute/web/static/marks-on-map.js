@@ -1,0 +1,68 @@
+// Draws the marks of pages/map_marks.py. Leaflet takes a string for HTML, so users' text goes in as elements.
+import * as L from "/leaflet/leaflet-src.esm.js";
+
+export function colour(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+}
+
+export function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function labelled(layer, { label, src }, lift = 6) {
+  const content = () => element("span", {}, src ? element("img", { src, alt: "" }) : "", label);
+  return layer.bindTooltip(content, { direction: "top", offset: [0, -lift], opacity: 1 });
+}
+
+const KINDS = {
+  photo({ at, src, href, label, badge, small }) {
+    const side = small ? 42 : 56;
+    const html = element("a", { href }, element("img", { src, alt: label }), badge ? element("b", {}, badge) : "");
+    const icon = L.divIcon({ html, className: "photo-mark", iconSize: [side, side] });
+    return labelled(L.marker(at, { icon, keyboard: false, riseOnHover: true }), { label }, side / 2);
+  },
+  rank(mark) {
+    const html = element("a", { href: mark.href, tabIndex: -1 }, mark.rank);
+    const icon = L.divIcon({ html, className: "rank-mark", iconSize: [20, 20] });
+    return labelled(L.marker(mark.at, { icon, keyboard: false, zIndexOffset: -100 * mark.rank }), mark, 12);
+  },
+  dot(mark) {
+    const style = { radius: 5, weight: 1.5, color: colour("raised"), fillColor: colour(mark.tone), fillOpacity: 1 };
+    const dot = labelled(L.circleMarker(mark.at, { ...style, ...mark.style }), mark);
+    return mark.href ? dot.on("click", () => location.assign(mark.href)) : dot;
+  },
+  line({ points, tone }) {
+    const style = tone === "route" ? { color: colour("accent"), weight: 3 } : { color: colour(tone), weight: 1, opacity: 0.5 };
+    return L.polyline(points, { opacity: 0.8, ...style, interactive: false });
+  },
+  estimate({ at, radius, label }) {
+    const icon = L.divIcon({ className: "estimate-mark", iconSize: [18, 18] });
+    return L.layerGroup([
+      L.circle(at, { radius, color: colour("accent"), weight: 1, fillOpacity: 0.1, interactive: false }),
+      labelled(L.marker(at, { icon, keyboard: false }), { label }),
+    ]);
+  },
+};
+
+export function drawMarks(group, marks) {
+  group.clearLayers();
+  return marks.map((mark) => KINDS[mark.kind](mark).addTo(group));
+}
+
+/** A Leaflet map that follows its element's size, and lets go once the element has left the page. */
+export function mapIn(container, options) {
+  const map = L.map(container, { preferCanvas: true, attributionControl: false, ...options });
+  const sizes = new ResizeObserver(() => container.clientHeight && map.invalidateSize());
+  const gone = new AbortController();
+  sizes.observe(container);
+  const whenShown = (listener) => document.addEventListener("shown", listener, { signal: gone.signal });
+  whenShown(() => {
+    if (container.isConnected) return;
+    gone.abort();
+    sizes.disconnect();
+    map.remove();
+  });
+  return { map, whenShown, gone: gone.signal };
+}

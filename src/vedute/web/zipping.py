@@ -1,0 +1,55 @@
+"""A zip of originals, made while it is sent."""
+
+import io
+import time
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+
+from vedute.errors import UnreadablePhoto
+from vedute.exports.targets import portable
+from vedute.photos.formats import sniff
+from vedute.sources.originals import read_original
+from vedute.store.summary import Photo
+
+_MISSING = "These originals could not be read, so their thumbnails stand in for them.\n\n"
+
+
+class _Pipe(io.RawIOBase):
+    """Cannot seek, so `zipfile` writes each byte once."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        self._parts.append(bytes(data))
+        return len(data)
+
+    def drain(self) -> bytes:
+        parts, self._parts = self._parts, []
+        return b"".join(parts)
+
+
+def zipped(photos: Sequence[Photo], thumbnail: Callable[[Photo], bytes]) -> Iterator[bytes]:
+    """One photo is in memory at a time. Ranks go before the names, as in `export --format folder`."""
+    pipe, digits, missing = _Pipe(), max(2, len(str(len(photos)))), []
+    with zipfile.ZipFile(pipe, "w") as archive:
+        for rank, photo in enumerate(photos, 1):
+            name = f"{rank:0{digits}}-{portable(photo.photo.rpartition('/')[2])}"
+            try:
+                data = read_original(photo.path)
+                if sniff(data) is None:
+                    raise UnreadablePhoto("it is no longer a picture")
+            except UnreadablePhoto as error:
+                missing.append(f"{photo.photo}: {error}\n")
+                name, data = f"{name}.thumbnail.jpg", thumbnail(photo)
+            archive.writestr(_entry(name), data)
+            yield pipe.drain()
+        if missing:
+            archive.writestr(_entry("missing.txt"), (_MISSING + "".join(missing)).encode(errors="replace"))
+    yield pipe.drain()
+
+
+def _entry(name: str) -> zipfile.ZipInfo:
+    entry = zipfile.ZipInfo(name, time.localtime()[:6])
+    entry.external_attr = 0o644 << 16
+    return entry
