@@ -1,6 +1,5 @@
 """How well search ranks: mean average precision (Philbin et al. 2007) and the N-S score (Nister and Stewenius 2006)."""
 
-import math
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,12 +9,11 @@ import numpy as np
 
 from vedute.errors import VeduteError
 from vedute.evaluation.retrieval_truth import Judged
-from vedute.queries.search import final_scores
+from vedute.queries.search import USUAL_RESULTS, final_scores
 from vedute.queries.search_index import best
 from vedute.queries.search_matches import verified_matches
 from vedute.queries.search_options import Options
 from vedute.queries.snapshot import Snapshot
-from vedute.settings import within
 
 _NS_PLACES = 4
 
@@ -48,10 +46,9 @@ def _hits(ranking: Sequence[Any], relevant: Collection[Any], ignored: Collection
     return np.isin(np.asarray(ranking)[~np.isin(ranking, list(ignored))], list(relevant))
 
 
-def evaluate_retrieval(snapshot: Snapshot, truth: Sequence[Judged], *, k: int = 20, **options: Any) -> Retrieval:
-    """Rank every photo for each query, with the work of a search for k results. `options` are a search's."""
-    if options.get("further_checks") is None:
-        options["further_checks"] = within("k", k, 1, math.inf)
+def evaluate_retrieval(snapshot: Snapshot, truth: Sequence[Judged], **options: Any) -> Retrieval:
+    """Rank every photo for each query, with the work of a search for the usual k. `options` are a search's."""
+    options.setdefault("further_checks", USUAL_RESULTS)
     expand = Options.given(**options).expand
     precisions, firsts = {}, []
     started = time.perf_counter()

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vedute.errors import VeduteError
-from vedute.photos.user_tables import text_of
 from vedute.queries.snapshot import Snapshot
 from vedute.settings import within
 
@@ -28,7 +27,7 @@ def read_truth(snapshot: Snapshot, path: Path, queries: Path | None = None) -> l
     own. Others are photos of the collection.
     """
     try:
-        entries = json.loads(text_of(path))
+        entries = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise VeduteError(f"{path} is not JSON: {error}") from None
     if not (isinstance(entries, dict) and entries and all(map(_is_entry, entries.values()))):

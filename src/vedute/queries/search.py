@@ -21,6 +21,7 @@ from vedute.queries.snapshot import Snapshot
 from vedute.settings import within
 from vedute.views.graph import FloatArray, MatchGraph
 
+USUAL_RESULTS = 20
 _MOST_FURTHER_CHECKS = 1000  # unless more are asked for
 _MOST_DRAWN = 100
 _OUTLINE = (255, 196, 0)
@@ -89,7 +90,7 @@ def search(
     snapshot: Snapshot,
     photos: Sequence[PhotoInput],
     *,
-    k: int = 20,
+    k: int = USUAL_RESULTS,
     box: str | Sequence[float] | None = None,
     **options: Any,
 ) -> Searches:

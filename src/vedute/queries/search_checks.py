@@ -36,7 +36,7 @@ class Verified:
 
 
 class Check(NamedTuple):
-    support: int  # pairs that one affine map explains; a handful is no proof, but is far above chance
+    support: int  # the inliers, or failing that the pairs of one affine map: a handful is no proof, but beats chance
     match: Verified | None
 
 
@@ -55,12 +55,12 @@ class Checker:
         if self._neighbours is None or not len(photo):
             return Check(0, None)
         tentative = tentative_pairs(photo, query, self._neighbours.nearest(photo.descriptors), ratio=settings.ratio)
-        support, inliers = len(fsm(tentative, settings)), self._verify(tentative, settings)
+        inliers = self._verify(tentative, settings)
         if len(inliers) < settings.min_inliers:
-            return Check(support, None)
+            # In a near miss few pairs pass the ratio test, so every pair may propose the map.
+            return Check(len(fsm(tentative._replace(confident=len(tentative.pairs)), settings)), None)
         points, size = tentative.motions.T[inliers][:, [2, 3, 0, 1]], self._size(node)
-        match = Verified(node, len(inliers), similarity(len(inliers), query, photo), points, size)
-        return Check(max(support, len(inliers)), match)
+        return Check(len(inliers), Verified(node, len(inliers), similarity(len(inliers), query, photo), points, size))
 
     def known_overlay(self, nodes: Sequence[int]) -> Mask:
         """Where the query carries an overlay that mining masked in these photos.

@@ -46,7 +46,7 @@ class Member(NamedTuple):
 
 def each_photo(photos: Iterable[Any]) -> list[Any]:
     """The photos one by one, whether given singly or in lists."""
-    if isinstance(photos, PhotoInput) or not isinstance(photos, Iterable):  # type: ignore[arg-type, misc]
+    if isinstance(photos, PhotoInput) or not isinstance(photos, Iterable):
         return [photos]
     return [photo for item in photos for photo in each_photo(item)]
 
@@ -89,13 +89,14 @@ def stored_query(member: Member, features: FeatureReader, box: Box | None) -> Qu
     found, size = features[member.content], features.size(member.content)
     if box:
         corners = _scaled(_clipped(box, member.original), member.original, size)
-        outside = ((found.positions < corners[:2]) | (found.positions > corners[2:])).any(axis=1)
+        x, y = found.positions.T
+        outside = (x < corners[0]) | (y < corners[1]) | (x > corners[2]) | (y > corners[3])
         found = replace(found, masked=outside if found.masked is None else outside | found.masked)
     return Query(found, size, member.original, partial(_opened, member.thumbnail), member.node)
 
 
 def outside_query(photo: Any, settings: Settings, box: Box | None) -> Query:
-    if not isinstance(photo, PhotoInput):  # type: ignore[arg-type, misc]
+    if not isinstance(photo, PhotoInput):
         what = f'"{photo.photo}" is not in the collection' if hasattr(photo, "photo") else "it is not a photo"
         raise UnreadablePhoto(what)
     picture = decode(photo, max_side=settings.max_side)

@@ -48,7 +48,7 @@ class Options:
         match_kernel(self.kernel, alpha=self.alpha, tau=self.tau)
         for name, methods in ("rerank", RERANKERS), ("verifier", VERIFIERS):
             if (method := getattr(self, name)) is not None:
-                object.__setattr__(self, name, methods.name_of(method))  # type: ignore[attr-defined]
+                object.__setattr__(self, name, methods.name_of(method))
 
     @classmethod
     def given(cls, **options: Any) -> "Options":

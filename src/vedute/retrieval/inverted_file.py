@@ -1,7 +1,7 @@
 """The inverted file, and a match kernel's scores against every photo in it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,10 +45,17 @@ def invert(photos: Sequence[Signatures], keys: Sequence[int], *, words: int) -> 
 
 
 def weigh(segments: Sequence[Segment], kernel: MatchKernel = ASMK_STAR) -> Weights:
-    holders = sum(np.diff(segment.starts) for segment in segments)
+    holders = sum(np.diff(segment.starts) if kernel.aggregated else _holders(segment) for segment in segments)
     photos = sum(len(segment.keys) for segment in segments)
     words = (np.log((photos + 1) / np.maximum(holders, 1)) ** 2).astype(np.float32)
     return Weights(words, np.concatenate([_norms(segment, words, kernel) for segment in segments]))
+
+
+def _holders(segment: Segment) -> NDArray[np.int64]:
+    """How many photos have each word, where a photo may have it more than once."""
+    is_first = np.diff(segment.photos, prepend=-1, append=-1) != 0
+    is_first[segment.starts] = True
+    return np.diff(is_first.cumsum()[segment.starts])
 
 
 def _norms(segment: Segment, weights: NDArray[np.float32], kernel: MatchKernel) -> NDArray[np.float32]:
@@ -91,7 +98,7 @@ class InvertedFile:
         return _norms(alone, weights[firsts], self._kernel)[0]
 
 
-def _read_only(array: NDArray) -> NDArray:
+def _read_only(array: Any) -> NDArray:
     view = array.view()
     view.flags.writeable = False  # as in a mapped shard; Numba would compile again for a writable array
     return view
@@ -120,12 +127,12 @@ def _masses(starts: NDArray, photos: NDArray, weights: NDArray, count: int) -> N
 
 
 @step
-def _match(first: NDArray, a: int, second: NDArray, b: int, selectivity: Selectivity) -> float:
+def _match(first: NDArray, a: int, second: NDArray, b: Any, selectivity: Selectivity) -> float:
     """The selectivity of two codes. Numba compiles only the branch that fits their shape."""
     if first.ndim == 1:
         return selectivity[np.uint64(count_bits(first[a] ^ second[b]))]
     factor, alpha, tau = selectivity
-    product = 0
+    product = np.int64(0)
     for column in range(first.shape[1]):
         product += np.int32(first[a, column]) * np.int32(second[b, column])
     u = product * factor
@@ -138,7 +145,7 @@ def _self_matches(
 ) -> NDArray[np.float32]:
     sums = np.zeros(count, np.float32)
     for word in range(len(weights)):
-        first = np.int64(starts[word])  # of the photo's entries, which lie together
+        first: Any = np.int64(starts[word])  # of the photo's entries, which lie together
         for entry in range(first, np.int64(starts[word + 1])):
             if photos[entry] != photos[first]:
                 first = entry

@@ -14,7 +14,7 @@ from vedute.simd.compiler import kernel
 from vedute.simd.lanes import count_bits
 
 _KERNEL = KERNELS["smk*"]
-_SELECTIVITY = _KERNEL.selectivity
+_SELECTIVITY = np.asarray(_KERNEL.selectivity)
 _MOST_PAIRS = 4096
 _MOST_A_FEATURE = 4  # so that a row of like windows cannot outvote all else
 _BUCKETS = 2**15
