@@ -43,7 +43,7 @@ def page_of_photos(snapshot: Snapshot, subset: Subset, offset: int, limit: int) 
 def own_route(site: Site, snapshot: Snapshot, subset: Subset) -> Route:
     if (count := subset.of(snapshot).sum()) > MOST_ROUTE_PHOTOS:
         raise UsageError(
-            f"a route takes at most {MOST_ROUTE_PHOTOS:,} photos here, and these are {count:,}; choose an owner or dates"
+            f"{count:,} photos are past the limit of {MOST_ROUTE_PHOTOS:,} for a route; choose an owner or dates"
         )
     return route(snapshot, subset=subset, **site.articles)
 

@@ -24,10 +24,8 @@ class Server:
     """
 
     def __init__(self, site: Site, host: str = "127.0.0.1", port: int | None = None, token: str | None = None) -> None:
-        if token is not None and not _TOKEN.fullmatch(token):
-            raise UsageError("a token needs at least 16 characters, from letters, digits and . _ ~ -")
         Articles(site.gazetteer)  # a bad gazetteer is refused now, and not on every page
-        self.token = token or (None if is_loopback(host) else secrets.token_urlsafe(24))
+        self.token = token_for(host, token)
         app = create_app(site, token=self.token)
         # Addresses hold photos' names and may hold the token, so they are not logged.
         config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=2)
@@ -47,6 +45,12 @@ class Server:
     def stop(self) -> None:
         """Make `run` return, from another thread."""
         self._server.should_exit = True
+
+
+def token_for(host: str, given: str | None) -> str | None:
+    if given is not None and not _TOKEN.fullmatch(given):
+        raise UsageError("a token needs at least 16 characters, from letters, digits and . _ ~ -")
+    return given or (None if is_loopback(host) else secrets.token_urlsafe(24))
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

@@ -31,7 +31,7 @@ class Site:
         return {"gazetteer": self.gazetteer, "wikipedia": self.wikipedia}
 
     def latest(self) -> AbstractContextManager[Snapshot]:
-        """One state of the collection, for all that a page asks. Mining waits meanwhile, so originals are read after."""
+        """One state of the collection, for all that a page asks. Mining waits meanwhile, so read originals after."""
         return self.collection._snapshots.latest()
 
 

@@ -1,6 +1,6 @@
 """Describing records to OpenAPI as `as_json` writes them."""
 
-from dataclasses import dataclass, fields, is_dataclass, make_dataclass
+from dataclasses import fields, is_dataclass, make_dataclass
 from functools import cache
 from typing import Any, get_args, get_origin
 
@@ -8,14 +8,12 @@ from fastapi.responses import JSONResponse
 
 from vedute.queries.records import as_json
 
-
-@dataclass(frozen=True)
-class Problem:
-    detail: str  # the cause
-
-
+_PROBLEM = {"type": "object", "properties": {"detail": {"type": "string"}}, "required": ["detail"]}
 PROBLEMS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": Problem, "description": "The request cannot be answered, and `detail` says why."}
+    "4XX": {
+        "description": "The request cannot be answered, and `detail` says why.",
+        "content": {"application/json": {"schema": _PROBLEM}},
+    }
 }
 
 

@@ -1,0 +1,117 @@
+import contextlib
+import csv
+import io
+import shutil
+import threading
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import vedute
+
+CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+MARKUP = "<img src=x onerror=alert(1)>\"'</script>"
+AWKWARD_NAME = "a&b=c #1 %41+'\N{NARROW NO-BREAK SPACE}é.jpg"
+
+
+@contextlib.contextmanager
+def serving(collection, token=None, **options):
+    """A client of a real server on loopback."""
+    for needed in "fastapi", "httpx":
+        pytest.importorskip(needed, reason="the web app's tests need the web and test extras")
+    import httpx
+
+    from vedute.web.server import Server
+    from vedute.web.site import Site
+
+    server = Server(Site(collection, **options), port=0, token=token)
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        with httpx.Client(base_url=server.address, timeout=300, trust_env=False) as client:
+            yield client
+    finally:
+        server.stop()
+        thread.join()
+
+
+@pytest.fixture
+def serve():
+    with contextlib.ExitStack() as stack:
+        yield lambda collection, **options: stack.enter_context(serving(collection, **options))
+
+
+@pytest.fixture(scope="session")
+def site(mined_crowd, tmp_path_factory):
+    """The crowd, with a gazetteer that names its first scene's place. Tests must leave it as it is."""
+    place = next(photo for photo in mined_crowd.collection.photos(scene=1) if photo.lat)
+    gazetteer = tmp_path_factory.mktemp("places") / "places.csv"
+    gazetteer.write_text(f"title,lat,lon\nOld Tower,{place.lat},{place.lon}\n")
+    with serving(mined_crowd.collection, gazetteer=gazetteer) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def awkward(mined_crowd, tmp_path_factory):
+    """Eight shots of one scene and a copy, with markup for metadata, one wrong geotag, and embeddings."""
+    folder = tmp_path_factory.mktemp("awkward")
+    (folder / "photos").mkdir()
+    members = mined_crowd.collection.views(1)[0].members[:8]
+    names = [AWKWARD_NAME, *(f"{number}.jpg" for number in range(1, len(members)))]
+    for member, name in zip(members, names, strict=True):
+        shutil.copy(mined_crowd.photos / member, folder / "photos" / name)
+    shutil.copy(folder / "photos" / "2.jpg", folder / "photos" / "2 copy.jpg")
+    with (folder / "metadata.csv").open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow(["photo", "lat", "lon", "taken", "owner", "title", "tags"])
+        for number, name in enumerate(names):
+            lat = 45.05 if number == 1 else 45 + number / 20_000
+            table.writerow([name, lat, 12, f"2024-06-01T10:0{number}:00", MARKUP, MARKUP, f"{MARKUP}; own-{number}"])
+    vectors = np.random.default_rng(0).normal(0, 0.1, (len(names), 8)) + np.eye(8)[np.arange(len(names)) % 2]
+    embeddings = dict(zip(names, vectors, strict=True))
+    return vedute.mine(folder / "photos", folder / "a.vedute", metadata=folder / "metadata.csv", embeddings=embeddings)
+
+
+@pytest.fixture(scope="session")
+def awkward_site(awkward):
+    with serving(awkward) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api", reason="the browser tests need Playwright")
+    if not (chromium := next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)):
+        pytest.skip("the browser tests need Chromium on the PATH")
+    playwright.expect.set_options(timeout=30_000)
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that fails its test on a console error, an alert or a request to another host, which is never sent.
+
+    A test that expects one takes it out of `page.errors` or `page.outside`.
+    """
+    context = browser.new_context(viewport={"width": 1100, "height": 720}, reduced_motion="reduce")
+    page = context.new_page()
+    page.errors, page.outside = [], []
+    blank = io.BytesIO()
+    Image.new("RGB", (1, 1)).save(blank, "PNG")
+
+    def intercept(route):
+        page.outside.append(route.request)
+        route.fulfill(body=blank.getvalue(), content_type="image/png")
+
+    context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", intercept)
+    page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
+    page.on("pageerror", lambda error: page.errors.append(error))
+    page.on("dialog", lambda dialog: (page.errors.append(dialog.message), dialog.dismiss()))
+    yield page
+    errors, outside = list(page.errors), list(page.outside)
+    context.close()
+    assert not errors
+    assert not outside
