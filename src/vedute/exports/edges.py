@@ -5,14 +5,14 @@ import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from vedute.exports.formats import Export
-from vedute.queries.groups import edges
+from vedute.exports.formats import Export, Exported
 from vedute.store.shards import write_whole
 
 
-def write(export: Export) -> None:
-    rows = ((edge.a, edge.b, edge.inliers, edge.similarity) for edge in edges(export.snapshot))
+def write(export: Export) -> Exported:
+    rows = ((edge.a, edge.b, edge.inliers, edge.similarity) for edge in export.chosen.edges)
     write_csv(export.path, ["a", "b", "inliers", "similarity"], rows)
+    return export.done(len(export.chosen.numbers))
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -25,4 +25,4 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def _is_formula(cell: object) -> bool:
-    return isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return isinstance(cell, str) and cell.lstrip(" \n").startswith(("=", "+", "-", "@", "\t", "\r"))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from vedute.exports.formats import Export
+from vedute.exports.formats import Export, Exported
 from vedute.exports.report import Report, ReportView, render_report
 from vedute.photos.finding import display_name
 from vedute.queries.overview import overview
@@ -13,7 +13,7 @@ from vedute.views.members import coverage_curve
 _CURVE_VIEWS = 200
 
 
-def write(export: Export) -> None:
+def write(export: Export) -> Exported:
     snapshot, selection = export.snapshot, export.selection
 
     def thumbnail(name: str) -> bytes:
@@ -38,3 +38,4 @@ def write(export: Export) -> None:
         simulated=is_simulated,
     )
     write_whole(export.path, render_report(report).encode())
+    return export.done(len(report.views))

@@ -2,6 +2,7 @@
 
 import io
 import re
+from functools import partial
 from xml.etree.ElementTree import Element
 
 from vedute.photos.coordinates import Axis, parse_degrees, positioned
@@ -10,6 +11,12 @@ from vedute.photos.safe_xml import closed_elements
 from vedute.photos.times import first_valid_time
 
 MAX_XMP_BYTES = 32 * 2**20
+
+# What vedute's own export puts in a sidecar is a guess, and must not come back as a record.
+OWN_NAMESPACE = "urn:vedute:xmp/1.0/"
+OWN_KEYWORD_ROOT = "vedute scenes"
+_OWN_KEYWORD = re.compile(r"Scene \d+(: .*)?")
+_SAME_PLACE = 1e-5  # degrees, about a metre: programs round a position when they save it again
 
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 _DC = "{http://purl.org/dc/elements/1.1/}"
@@ -32,31 +39,62 @@ Properties = dict[str, tuple[str, ...]]
 
 def xmp_metadata(packet: bytes) -> Metadata:
     """Raises ValueError, with the reason, for a packet that is too large or is not XML."""
-    if len(packet) > MAX_XMP_BYTES:
-        raise ValueError(f"larger than the limit of {MAX_XMP_BYTES // 2**20} MiB")
-    properties = _properties(packet)
-
-    def first(*names: str) -> str | None:
-        return next((properties[name][0] for name in names if name in properties), None)
-
+    properties = xmp_properties(packet)
+    first = partial(_first, properties)
     described = Metadata(
         owner=first(_DC + "creator", _TIFF + "Artist"),
         title=first(_DC + "title", _PHOTOSHOP + "Headline"),
         camera=camera_name(
             first(_TIFF + "Make"), first(_TIFF + "Model"), first(_EXIF_EX + "BodySerialNumber", _AUX + "SerialNumber")
         ),
-        tags=properties.get(_DC + "subject") or _leaves_of_tag_trees(properties),
+        tags=_users_keywords(properties),
     )
     time = first_valid_time(first(_EXIF + "DateTimeOriginal"), first(_PHOTOSHOP + "DateCreated"))
-    if first(_EXIF + "GPSStatus") == "V":
+    if first(_EXIF + "GPSStatus") == "V" or holds_estimate(properties):
         return merged(described, time)
+    return merged(described, time, _position(properties))
+
+
+def holds_estimate(properties: Properties) -> bool:
+    """Whether the position is one that vedute estimated. Once somebody has moved it, it is theirs."""
+    position = _position(properties)
+    for degrees, axis in (position.lat, "Latitude"), (position.lon, "Longitude"):
+        estimate = _degrees(_first(properties, f"{{{OWN_NAMESPACE}}}Estimated{axis}"), "longitude", None)
+        if degrees is None or estimate is None or abs(degrees - estimate) > _SAME_PLACE:
+            return False
+    return True
+
+
+def own_keywords(properties: Properties) -> set[str]:
+    """The flat keywords that stand for vedute's branch of the keyword trees. Some programs list every level."""
+    paths = (path.split(mark) for name, mark in _TAG_TREES for path in properties.get(name, ()))
+    ours = {level for path in paths if path[0] == OWN_KEYWORD_ROOT for level in path}
+    if OWN_KEYWORD_ROOT in (flat := properties.get(_DC + "subject", ())):  # darktable's exports lose the tree
+        ours |= {OWN_KEYWORD_ROOT, *filter(_OWN_KEYWORD.fullmatch, flat)}
+    return ours
+
+
+def _first(properties: Properties, *names: str) -> str | None:
+    return next((properties[name][0] for name in names if name in properties), None)
+
+
+def _position(properties: Properties) -> Metadata:
+    first = partial(_first, properties)
     lat = _degrees(first(_EXIF + "GPSLatitude"), "latitude", first(_EXIF + "GPSLatitudeRef"))
     lon = _degrees(first(_EXIF + "GPSLongitude"), "longitude", first(_EXIF + "GPSLongitudeRef"))
-    return merged(described, time, positioned(lat, lon))
+    return positioned(lat, lon)
 
 
-def _properties(packet: bytes) -> Properties:
+def _users_keywords(properties: Properties) -> tuple[str, ...]:
+    ours = own_keywords(properties)
+    flat = tuple(tag for tag in properties.get(_DC + "subject", ()) if tag not in ours)
+    return flat or tuple(tag for tag in _leaves_of_tag_trees(properties) if tag not in ours)
+
+
+def xmp_properties(packet: bytes) -> Properties:
     """The photo's own properties. Nested ones are left out: they tell of faces, places shown or source files."""
+    if len(packet) > MAX_XMP_BYTES:
+        raise ValueError(f"larger than the limit of {MAX_XMP_BYTES // 2**20} MiB")
     properties: Properties = {}
     for element in closed_elements(io.BytesIO(packet.lstrip())):
         if element.tag != _RDF + "RDF":

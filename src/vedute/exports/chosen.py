@@ -1,0 +1,71 @@
+"""Which photos an export holds."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from vedute.errors import UnreadablePhoto, VeduteError
+from vedute.queries.groups import Edge, edges
+from vedute.queries.snapshot import Snapshot
+from vedute.queries.views import Selection, View, select, views
+from vedute.store.summary import Photo
+from vedute.views.graph import IntArray
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """The views in order, if `k`, `cover` or `connected` asks for some; else the subset, with its copies."""
+
+    snapshot: Snapshot
+    selection: Selection
+
+    @property
+    def is_views(self) -> bool:
+        return self.selection.k is not None or self.selection.cover is not None or self.selection.connected
+
+    @cached_property
+    def numbers(self) -> IntArray:
+        if not self.is_views:
+            return np.flatnonzero(self.selection.subset.photos(self.snapshot.columns))
+        order, nodes = select(self.snapshot, self.selection)
+        return nodes.shown[order]
+
+    @cached_property
+    def photos(self) -> list[Photo]:
+        return self.snapshot.photos(self.numbers)
+
+    @cached_property
+    def ranked(self) -> dict[str, View]:
+        """Each chosen photo's place among the views, by name. Copies and excluded photos have none."""
+        everything = self.selection if self.is_views else replace(self.selection, k=max(self.snapshot.graph.size, 1))
+        return {view.photo: view for view in views(self.snapshot, everything, thumbnail=lambda name: b"")}
+
+    @cached_property
+    def distinct(self) -> dict[str, Photo]:
+        """One chosen photo for each set of copies, by its original's name: the original itself, if that is chosen."""
+        copies = {photo.duplicate_of: photo for photo in reversed(self.photos) if photo.duplicate_of}
+        return copies | {photo.photo: photo for photo in self.photos if not photo.duplicate_of}
+
+    @cached_property
+    def edges(self) -> list[Edge]:
+        """The edges among the chosen photos. A copy that is chosen without its original takes over its edges."""
+        names = {photo.photo: photo.photo for photo in self.photos}
+        names |= {original: photo.photo for original, photo in self.distinct.items()}
+        kept = {}
+        for edge in edges(self.snapshot):
+            if edge.a in names and edge.b in names and names[edge.a] != names[edge.b]:
+                kept[tuple(sorted((names[edge.a], names[edge.b])))] = edge
+        return [replace(kept[a, b], a=a, b=b) for a, b in sorted(kept)]
+
+
+def original_bytes(photo: Photo) -> bytes:
+    from vedute.sources.originals import read_original
+
+    try:
+        return read_original(photo.path)
+    except UnreadablePhoto as error:
+        raise VeduteError(
+            f"cannot read {photo.path}: {error}. This format needs the originals; if they have moved, "
+            "run `vedute relocate` or mine again"
+        ) from None

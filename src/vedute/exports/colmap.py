@@ -1,0 +1,157 @@
+"""A COLMAP database of cameras, keypoints and verified matches, ready for its mapper."""
+
+import itertools
+import tempfile
+from collections.abc import Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from vedute.errors import VeduteError
+from vedute.exports.chosen import original_bytes
+from vedute.exports.colmap_library import pycolmap
+from vedute.exports.colmap_pairs import Image, can_start_from, two_view_geometry
+from vedute.exports.formats import Export, Exported
+from vedute.exports.image_names import image_names
+from vedute.exports.stored_frames import StoredFrame
+from vedute.exports.targets import all_or_nothing
+from vedute.methods import choose
+from vedute.pipeline.local_features import FeatureReader
+from vedute.simd.threads import usable_cores
+from vedute.store import files, pairs
+from vedute.store.summary import Photo
+
+_GUESSED_FOCAL = 1.2  # of the longer side, as COLMAP guesses
+_PAIRS_AT_ONCE = 256
+_NO_START = (
+    "No pair has the sideways baseline that COLMAP's mapper wants to start from, as on a walk straight ahead. "
+    "If it makes no model, give it --Mapper.init_max_forward_motion 1 --Mapper.init_min_tri_angle 2."
+)
+
+# Photos with equal keys, and of one stored size, share a camera.
+_SHARING = {
+    "exif": lambda photo, frame: (
+        (photo.camera, photo.owner, frame.focal_mm, frame.film_focal_mm)
+        if frame.focal_mm or frame.film_focal_mm
+        else photo.photo
+    ),
+    "size": lambda photo, frame: None,
+    "photo": lambda photo, frame: photo.photo,
+}
+
+
+@dataclass(frozen=True)
+class ColmapDatabase(Exported):
+    cameras: int
+    pairs: int
+    image_path: str | None  # the folder that the images' names are below
+
+
+def write(export: Export, *, cameras: str = "exif") -> ColmapDatabase:
+    choose("way of sharing cameras", cameras, _SHARING)
+    if any(Path(f"{export.path}-{journal}").exists() for journal in ("wal", "journal")):
+        raise VeduteError(f"{export.path} is open in another program; close it, or name another file")
+    # Only an original has keypoints that were matched, so it stands in for its copies.
+    snapshot, columns = export.snapshot, export.snapshot.columns
+    numbers = np.unique(columns.shown[columns.node[export.chosen.numbers]])
+    photos = dict(zip(columns.content[numbers].tolist(), snapshot.photos(numbers), strict=True))
+    described = files.contents(snapshot.store)
+    frames = {content: _stored_frame(photo, described[content].size) for content, photo in photos.items()}
+    folder, names = image_names(snapshot, list(photos.values()))
+    edges = [edge for edge in pairs.edges(snapshot.store, photos) if edge.a in photos and edge.b in photos]
+
+    with all_or_nothing(export.path) as stage:
+        partial = stage(export.path)
+        partial.touch()  # COLMAP's own failure to make it would not say why
+        try:
+            with pycolmap.Database.open(partial) as database, pycolmap.DatabaseTransaction(database):
+                writer = _Writer(database, FeatureReader.of(snapshot.store), snapshot.store.settings.tolerance)
+                for (content, photo), name in zip(photos.items(), names, strict=True):
+                    writer.add_image(content, photo, name, frames[content], cameras)
+                can_start = writer.add_matches(edges)
+        except RuntimeError as error:
+            raise VeduteError(f"cannot write {export.path}: {error}") from error
+
+    notes = [] if can_start else [_NO_START if edges else "No two of these photos match: there is nothing to build."]
+    if unreadable := sum(frame.needs_converting for frame in frames.values()):
+        notes.append(f"COLMAP cannot open {unreadable:,} HEIF, AVIF or RAW photos; their keypoints are upright.")
+    done = export.done(len(photos), *notes)
+    return ColmapDatabase(**vars(done), cameras=len(writer.cameras), pairs=len(edges), image_path=folder)
+
+
+class _Writer:
+    def __init__(self, database: pycolmap.Database, features: FeatureReader, tolerance: float) -> None:
+        self._database, self._features, self._tolerance = database, features, tolerance
+        self._images: dict[int, Image] = {}
+        self.cameras: dict[Hashable, pycolmap.Camera] = {}
+
+    def add_image(self, content: int, photo: Photo, name: str, frame: StoredFrame, sharing: str) -> None:
+        key = frame.width, frame.height, _SHARING[sharing](photo, frame)
+        if key not in self.cameras:
+            self.cameras[key] = _write_camera(self._database, frame, photo)
+        camera, size = self.cameras[key], self._features.size(content)
+        image = _write_image(self._database, name, camera)
+        keypoints = frame.keypoints(self._features[content].frames, size)
+        self._database.write_keypoints(image, keypoints)
+        tolerance = self._tolerance * max(frame.width, frame.height) / max(size)
+        self._images[content] = Image(image, camera, keypoints[:, :2].copy(), tolerance)
+
+    def add_matches(self, edges: Sequence[pairs.Edge]) -> bool:
+        """Returns whether the mapper has a pair to start from."""
+
+        def geometry_of(edge: pairs.Edge) -> pycolmap.TwoViewGeometry:
+            return two_view_geometry(self._images[edge.a], self._images[edge.b], edge.features.astype(np.uint32))
+
+        can_start = False
+        with ThreadPoolExecutor(usable_cores()) as threads:
+            batches = (edges[start : start + _PAIRS_AT_ONCE] for start in range(0, len(edges), _PAIRS_AT_ONCE))
+            geometries = itertools.chain.from_iterable(threads.map(geometry_of, batch) for batch in batches)
+            for edge, geometry in zip(edges, geometries, strict=True):
+                a, b = self._images[edge.a], self._images[edge.b]
+                can_start = can_start or can_start_from(a, b, geometry)
+                self._database.write_matches(a.id, b.id, edge.features.astype(np.uint32))
+                self._database.write_two_view_geometry(a.id, b.id, geometry)
+        return can_start
+
+
+def _stored_frame(photo: Photo, mined_bytes: int) -> StoredFrame:
+    data = original_bytes(photo)
+    if len(data) != mined_bytes:
+        raise VeduteError(f"{photo.path} has changed since it was mined; mine again first")
+    return StoredFrame.of(data, (photo.width, photo.height))
+
+
+def _write_camera(database: pycolmap.Database, frame: StoredFrame, photo: Photo) -> pycolmap.Camera:
+    """Each camera is the only sensor of a rig with the same number."""
+    prior = frame.focal_pixels or (frame.focal_mm and not frame.needs_converting and _focal_by_sensor(photo))
+    focal = prior or _GUESSED_FOCAL * max(frame.width, frame.height)
+    camera = pycolmap.Camera.create_from_model_name(0, "SIMPLE_RADIAL", focal, frame.width, frame.height)
+    camera.has_prior_focal_length = bool(prior)
+    camera.camera_id = database.write_camera(camera)
+    rig = pycolmap.Rig(rig_id=camera.camera_id)
+    rig.add_ref_sensor(camera.sensor_id)
+    database.write_rig(rig, use_rig_id=True)
+    return camera
+
+
+def _focal_by_sensor(photo: Photo) -> float | None:
+    """COLMAP knows the sensors' sizes, but decodes the whole photo to look one up."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "photo")
+        path.write_bytes(original_bytes(photo))
+        try:
+            camera = pycolmap.infer_camera_from_image(path)
+        except (ValueError, RuntimeError):
+            return None
+    return camera.focal_length if camera.has_prior_focal_length else None
+
+
+def _write_image(database: pycolmap.Database, name: str, camera: pycolmap.Camera) -> int:
+    image = pycolmap.Image(name=name, camera_id=camera.camera_id)
+    image.image_id = database.write_image(image)
+    frame = pycolmap.Frame(rig_id=camera.camera_id)
+    frame.add_data_id(image.data_id)
+    database.write_frame(frame)
+    return image.image_id

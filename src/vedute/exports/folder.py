@@ -1,0 +1,32 @@
+"""A folder of the chosen views, as copies or symbolic links."""
+
+import os
+from dataclasses import replace
+
+from vedute.errors import VeduteError
+from vedute.exports.chosen import Chosen, original_bytes
+from vedute.exports.formats import Export, Exported
+from vedute.exports.targets import all_or_nothing, files_below, portable
+from vedute.queries.views import USUAL_VIEWS
+
+
+def write(export: Export, *, links: bool = False) -> Exported:
+    if other := next(files_below(export.path), None):
+        raise VeduteError(f"{export.path} already holds {other.name}; name a new or empty folder")
+    chosen = export.chosen
+    if not chosen.is_views:
+        chosen = Chosen(export.snapshot, replace(export.selection, k=USUAL_VIEWS))
+    digits = max(2, len(str(len(chosen.photos))))
+    with all_or_nothing(export.path) as stage:
+        if not export.path.exists():
+            stage(export.path).mkdir()
+        for rank, photo in enumerate(chosen.photos, 1):
+            # The rank keeps names apart, and makes a file manager show the views in order.
+            place = stage(export.path / f"{rank:0{digits}}-{portable(photo.photo.rpartition('/')[2])}")
+            if not links:
+                place.write_bytes(original_bytes(photo))
+            elif os.path.isfile(photo.path):  # noqa: PTH113 (raises for no name)
+                place.symlink_to(photo.path)
+            else:
+                raise VeduteError(f"{photo.path} is not a file on disk, so no link can lead to it; export copies")
+    return export.done(len(chosen.photos))

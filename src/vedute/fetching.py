@@ -1,0 +1,140 @@
+"""Gathering a folder of photos from Flickr, ready to be mined."""
+
+import json
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vedute.errors import VeduteError
+from vedute.exports.edges import write_csv
+from vedute.exports.targets import files_below
+from vedute.pipeline.progress import Progress, TerminalProgress
+from vedute.queries.overview import Skipped
+from vedute.services.flickr import Flickr, Query
+from vedute.services.flickr_search import Result, Search, open_journal
+from vedute.services.http import Busy, ServiceError
+from vedute.settings import within
+from vedute.store.shards import write_whole
+
+USUAL_LIMIT = 12_000  # for each keyword in Yang 2011, section 5.1
+
+_JOURNAL = ".flickr.sqlite"
+_TABLE = "metadata.csv"
+_DIGITS = 7
+_CONNECTIONS = 4
+_BATCH = 32
+_COLUMNS = ("id", "owner", "owner_name", "title", "lat", "lon", "taken", "licence", "page", "url")
+
+
+@dataclass(frozen=True)
+class Fetched:
+    path: str  # absolute
+    photos: int  # in the folder, from this run and earlier ones
+    downloaded: int  # in this run
+    total: int  # that match the query, as Flickr counts
+    skipped: tuple[Skipped, ...]  # tried again next time
+    notes: tuple[str, ...]
+
+
+def fetch_flickr(
+    text: str | None,
+    folder: str | os.PathLike,
+    *,
+    limit: int = USUAL_LIMIT,
+    progress: bool | Progress = False,
+    **query: Any,
+) -> Fetched:
+    """Download the photos that a search finds, or carry on doing so. The key comes from FLICKR_API_KEY.
+
+    `query` takes tags, bbox, near, radius and licences. Files are numbered in the order of the results.
+    """
+    wanted, limit = Query(text, **query), within("limit", limit, 1, 10**_DIGITS - 1)
+    wanted.parameters()
+    flickr, folder = Flickr.from_environment(), Path(folder).expanduser().absolute()
+    progress = progress if isinstance(progress, Progress) else TerminalProgress() if progress else Progress()
+    _prepare(folder)
+    with open_journal(folder / _JOURNAL) as journal:
+        search = Search(flickr, wanted, journal, progress.note)
+        with progress.stage("Searching Flickr", limit) as advance:
+            results = search.gather(limit, advance)
+        # Those that failed before go last, so that they cannot hold up the rest.
+        missing = sorted((r for r in results if not (folder / _name(r)).exists()), key=lambda r: r.failures)
+        skipped = _download(flickr, search, missing, folder, progress)
+        present = [result for result in search.results() if (folder / _name(result)).exists()]
+        _write_table(folder / _TABLE, present)
+    beyond = f"{search.out_of_reach:,} photos are out of reach: over 4,000 were uploaded in one second."
+    notes = (beyond,) if search.out_of_reach else ()
+    return Fetched(str(folder), len(present), len(missing) - len(skipped), search.total, tuple(skipped), notes)
+
+
+def _prepare(folder: Path) -> None:
+    if not (folder / _JOURNAL).is_file() and (other := next(files_below(folder), None)):
+        raise VeduteError(f"{folder} already holds {other.name}; name a new or empty folder")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise VeduteError(f"cannot make the folder {folder}: {error.strerror}") from error
+
+
+def _name(result: Result) -> str:
+    return f"{result.number:0{_DIGITS}}-{result.photo.id}.jpg"
+
+
+def _download(
+    flickr: Flickr, search: Search, results: Sequence[Result], folder: Path, progress: Progress
+) -> list[Skipped]:
+    def fetch(result: Result) -> VeduteError | None:
+        try:
+            data = flickr.download(result.photo)
+        except VeduteError as error:
+            return error
+        # The photo comes last, since it is what marks the result as done.
+        write_whole(folder / f"{_name(result)}.json", _sidecar(result))
+        write_whole(folder / _name(result), data)
+        return None
+
+    skipped = []
+    with ThreadPoolExecutor(_CONNECTIONS) as threads, progress.stage("Downloading photos", len(results)) as advance:
+        for start in range(0, len(results), _BATCH):
+            batch, errors = results[start : start + _BATCH], []
+            for result, error in zip(batch, threads.map(fetch, batch), strict=True):
+                advance(1)
+                if error:
+                    errors.append(error)
+                    search.record_failure(result)
+                    skipped.append(Skipped(str(folder / _name(result)), str(error)))
+            if sum(map(_may_pass, errors)) == _BATCH:
+                raise VeduteError(f"{_BATCH} downloads in a row failed ({errors[-1]}); run it again later to carry on")
+    return sorted(skipped, key=lambda entry: entry.path)
+
+
+def _may_pass(error: VeduteError) -> bool:
+    return isinstance(error, Busy) or (isinstance(error, ServiceError) and error.status is None)
+
+
+def _sidecar(result: Result) -> bytes:
+    """The record that Flickr's own data export writes, which mining reads without being told."""
+    photo = result.photo
+    record = {
+        "id": photo.id,
+        "name": photo.title,
+        "date_taken": photo.taken,
+        "photopage": photo.page,
+        "owner_name": photo.owner_name,
+        "license": photo.licence,
+        "tags": [{"tag": tag} for tag in photo.tags],
+        "geo": [] if photo.lat is None else [{"latitude": photo.lat, "longitude": photo.lon}],
+        "search_rank": result.search_rank,
+    }
+    return json.dumps(record, indent=1).encode()
+
+
+def _write_table(path: Path, results: Sequence[Result]) -> None:
+    rows = (
+        (_name(r), r.search_rank, "; ".join(r.photo.tags), *(getattr(r.photo, column) for column in _COLUMNS))
+        for r in results
+    )
+    write_csv(path, ["photo", "search_rank", "tags", *_COLUMNS], rows)

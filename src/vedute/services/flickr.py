@@ -1,0 +1,225 @@
+"""Flickr's photo search, `flickr.photos.search`, and the photos that it lists."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from vedute.errors import UsageError, VeduteError
+from vedute.photos.coordinates import positioned
+from vedute.photos.formats import sniff
+from vedute.photos.metadata import clean_tags, clean_text
+from vedute.photos.times import first_valid_time
+from vedute.services.http import Busy, Limits, ServiceError, get, host_of, parse_json
+
+KEY_VARIABLE = "FLICKR_API_KEY"
+ADDRESS_VARIABLE = "VEDUTE_FLICKR_API"
+REACHABLE = 4000  # results of one query, whatever its total
+CALLS_AN_HOUR = 3600
+
+_ADDRESS = "https://api.flickr.com/services/rest/"
+_PHOTO_HOSTS = (".staticflickr.com", ".flickr.com")
+_SIZES = ("url_l", "url_c", "url_z", "url_m")  # 1,024 pixels, or less for a photo that is smaller
+_MOST_TAGS = 20
+_LARGEST_RADIUS_KM = 32
+_BAD_KEY = 100
+_UNAVAILABLE = (10, 105, 201)
+_XML_FAILURE = re.compile(rb'<err\s+code="(\d+)"\s+msg="([^"]*)"')
+_CC_2 = ("BY-NC-SA", "BY-NC", "BY-NC-ND", "BY", "BY-SA", "BY-ND")
+_CC_4 = ("BY", "BY-SA", "BY-ND", "BY-NC", "BY-NC-SA", "BY-NC-ND")
+LICENCES = dict(
+    enumerate(
+        [
+            "All rights reserved",
+            *(f"CC {terms} 2.0" for terms in _CC_2),
+            "No known copyright restrictions",
+            "United States Government work",
+            "CC0",
+            "Public Domain Mark",
+            *(f"CC {terms} 4.0" for terms in _CC_4),
+        ]
+    )
+)
+
+SEARCH_LIMITS = Limits(max_bytes=16 * 2**20, seconds=120, retries=3)
+PHOTO_LIMITS = Limits(max_bytes=32 * 2**20, seconds=60)
+
+Numbers = str | Sequence[float]
+
+
+@dataclass(frozen=True)
+class Query:
+    """The photos that meet every condition given."""
+
+    text: str | None = None  # in the title, the description or the tags
+    tags: str | Sequence[str] = ()
+    bbox: Numbers | None = None  # west, south, east, north
+    near: Numbers | None = None  # latitude, longitude
+    radius: float | None = None  # kilometres around `near`; Flickr's default is 5
+    licences: Sequence[int] = ()  # any of these keys of `LICENCES`
+
+    def parameters(self) -> dict[str, str]:
+        """The query in Flickr's terms. Raises `UsageError` for one that Flickr would refuse."""
+        listed = [self.tags] if isinstance(self.tags, str) else self.tags
+        tags = clean_tags(tag for written in listed for tag in written.split(","))
+        if len(tags) > _MOST_TAGS:
+            raise UsageError(f"Flickr takes at most {_MOST_TAGS} tags, not {len(tags)}")
+        if unknown := [licence for licence in self.licences if licence not in LICENCES]:
+            known = "; ".join(f"{number} {name}" for number, name in LICENCES.items())
+            raise UsageError(f"unknown licence {unknown[0]!r}; choose a number from: {known}")
+        wanted = {"text": clean_text(self.text), "tags": ",".join(tags), **self._area()}
+        if not any(wanted.values()):
+            raise UsageError("say what to search for: some words, a tag, a bbox or a place to be near")
+        narrowing = {"tag_mode": "all" if tags else None, "license": ",".join(map(str, sorted(self.licences)))}
+        return {name: value for name, value in (wanted | narrowing).items() if value}
+
+    def _area(self) -> dict[str, str]:
+        if self.near is not None and self.bbox is not None:
+            raise UsageError("near and bbox cannot be combined")
+        if self.radius is not None and (self.near is None or not 0 < self.radius < _LARGEST_RADIUS_KM):
+            raise UsageError(f"radius goes with near, and must be above 0 and below {_LARGEST_RADIUS_KM} km")
+        if self.near is not None:
+            lat, lon = _degrees(self.near, (90, 180), "near must be latitude,longitude, such as 45.434,12.339")
+            return {"lat": f"{lat:f}", "lon": f"{lon:f}", "radius": f"{self.radius or 5:f}"}
+        if self.bbox is not None:
+            rule = "bbox must be west,south,east,north, such as 12.3,45.4,12.4,45.5, on one side of the 180th meridian"
+            west, south, east, north = box = _degrees(self.bbox, (180, 90, 180, 90), rule)
+            if west >= east or south >= north:
+                raise UsageError(f"{rule}, not {self.bbox}")
+            return {"bbox": ",".join(f"{side:f}" for side in box)}
+        return {}
+
+
+@dataclass(frozen=True)
+class FlickrPhoto:
+    id: str
+    owner: str | None  # the account's id, which outlasts its name
+    owner_name: str | None
+    title: str | None
+    tags: Sequence[str]
+    lat: float | None
+    lon: float | None
+    taken: str | None
+    licence: str | None
+    url: str | None
+
+    @property
+    def page(self) -> str | None:
+        return self.owner and f"https://www.flickr.com/photos/{self.owner}/{self.id}/"
+
+
+@dataclass(frozen=True)
+class Page:
+    total: int
+    size: int  # of a full page
+    photos: Sequence[FlickrPhoto]
+
+
+@dataclass(frozen=True)
+class Flickr:
+    address: str
+    key: str = field(repr=False)
+
+    @classmethod
+    def from_environment(cls) -> "Flickr":
+        if not (key := os.environ.get(KEY_VARIABLE, "").strip()):
+            raise VeduteError(f"set {KEY_VARIABLE} to your key; see https://www.flickr.com/services/api/")
+        return cls(os.environ.get(ADDRESS_VARIABLE) or _ADDRESS, key)
+
+    def search(self, query: Query, uploaded: tuple[int, int], page: int, on_call: Callable[[], None]) -> Page:
+        """One page, from 1, of the photos uploaded between two Unix times, both included, most relevant first.
+
+        `on_call` is told of every request, retries included.
+        """
+        asked = query.parameters()
+        parameters = {
+            "method": "flickr.photos.search",
+            "api_key": self.key,
+            **asked,
+            # Without an earliest date, a search of an area alone covers only the last 12 hours.
+            "min_upload_date": uploaded[0],
+            "max_upload_date": uploaded[1],
+            "media": "photos",
+            "sort": "relevance",
+            "extras": ",".join(["geo", "tags", "date_taken", "license", "owner_name", *_SIZES]),
+            "per_page": 250 if "bbox" in asked or "lat" in asked else 500,
+            "page": page,
+            "format": "json",
+            "nojsoncallback": 1,
+        }
+        return get(self.address, parameters, limits=SEARCH_LIMITS, read=self._page, check_url=lambda url: on_call())
+
+    def download(self, photo: FlickrPhoto) -> bytes:
+        """Raises `VeduteError`, with the reason."""
+        if not photo.url:
+            raise VeduteError("Flickr gives no address for it")
+        data = get(photo.url, limits=PHOTO_LIMITS, check_url=self._check_photo_host)
+        if not sniff(data):
+            raise VeduteError("the download is not a picture")
+        return data
+
+    def _check_photo_host(self, url: str) -> None:
+        host = host_of(url)
+        if "photo_unavailable" in urlsplit(url).path:
+            raise VeduteError("it is no longer available")
+        if host != host_of(self.address) and not (self.address == _ADDRESS and host.endswith(_PHOTO_HOSTS)):
+            raise VeduteError(f"{host} is not one of Flickr's hosts")
+
+    def _page(self, body: bytes) -> Page:
+        # Failures come with status 200, and in either format, whichever was asked for.
+        if body.lstrip().startswith(b"<") and (failure := _XML_FAILURE.search(body)):
+            raise self._failure(int(failure[1]), failure[2].decode(errors="replace"))
+        reply = parse_json(body, "Flickr")
+        if reply.get("stat") == "fail":
+            raise self._failure(_number(reply.get("code")), str(reply.get("message")))
+        try:
+            listing = reply["photos"]
+            photos = [_photo(record) for record in listing["photo"] if re.fullmatch(r"[0-9]{1,30}", str(record["id"]))]
+            return Page(int(listing["total"] or 0), max(1, int(listing["perpage"])), photos)
+        except (KeyError, TypeError, ValueError, OverflowError):
+            raise ServiceError("Flickr's answer is not a list of photos") from None
+
+    def _failure(self, code: float | None, message: str) -> ServiceError:
+        if code == _BAD_KEY:
+            return ServiceError(f"Flickr does not accept the key in {KEY_VARIABLE}")
+        kind = Busy if code in _UNAVAILABLE else ServiceError
+        return kind(f"Flickr answered: {message.replace(self.key, '...')[:200]}")
+
+
+def _photo(record: dict[str, Any]) -> FlickrPhoto:
+    lat, lon, licence = (_number(record.get(name)) for name in ("latitude", "longitude", "license"))
+    position = positioned(lat or None, lon)  # latitude 0 marks a photo without a geotag
+    # Where the time is unknown Flickr gives the upload's, and where only a year or month is, its first second.
+    is_timed = not (_number(record.get("datetakenunknown")) or _number(record.get("datetakengranularity")))
+    return FlickrPhoto(
+        id=str(record["id"]),
+        owner=clean_text(record.get("owner")),
+        owner_name=clean_text(record.get("ownername")),
+        title=clean_text(record.get("title")),
+        tags=clean_tags(str(record.get("tags") or "").split()),
+        lat=position.lat,
+        lon=position.lon,
+        taken=first_valid_time(record.get("datetaken")).taken if is_timed else None,
+        licence=None if licence is None else LICENCES.get(int(licence), f"Flickr licence {licence:g}"),
+        url=next((str(record[size]) for size in _SIZES if record.get(size)), None),
+    )
+
+
+def _number(value: object) -> float | None:
+    """Flickr writes some numbers as strings."""
+    try:
+        return float(str(value))
+    except ValueError:
+        return None
+
+
+def _degrees(written: Numbers, limits: Sequence[float], rule: str) -> list[float]:
+    try:
+        values = [float(value) for value in (written.split(",") if isinstance(written, str) else written)]
+        if all(abs(value) <= limit for value, limit in zip(values, limits, strict=True)):
+            return values
+    except (TypeError, ValueError):
+        pass
+    raise UsageError(f"{rule}, not {written}")
