@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from PIL.ExifTags import Base
 
@@ -63,7 +64,8 @@ def write(export: Export, *, beside: bool = False, estimates: bool = False) -> S
 
     outside = sum(not Path(photo.path).is_relative_to(export.path.resolve()) for photo in neighbours) if beside else 0
     notes = [f"Left out {outside:,} of the photos, which are not below {export.path}."] * (outside > 0)
-    return Sidecars(**(vars(export.done(len(targets), *notes)) | counts))
+    record: dict[str, Any] = {**vars(export.done(len(targets), *notes)), **counts}
+    return Sidecars(**record)
 
 
 def _merge(packets: list[Packet], photo: Photo, stars: int, estimate: Location | None) -> dict[str, int]:
