@@ -32,7 +32,8 @@ def erase(store: Store, contents: Set[int], *, kept_out: Set[int]) -> None:
         pairs.drop_matching(store, contents)
         # Copies that were linked only through an erased one must be compared afresh.
         store.catalogue.rows(
-            "UPDATE contents SET is_compared = 0 WHERE content IN (SELECT a FROM lookalikes UNION SELECT b FROM lookalikes)"
+            "UPDATE contents SET is_compared = 0 "
+            "WHERE content IN (SELECT a FROM lookalikes UNION SELECT b FROM lookalikes)"
         )
         store.catalogue.rows(f"DELETE FROM lookalikes WHERE a {AMONG} OR b {AMONG}", these, these)
         for table in ("holdings", "contents", "files", "marks"):
