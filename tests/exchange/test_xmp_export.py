@@ -4,9 +4,11 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from PIL import Image
 
 import vedute
 from vedute.errors import VeduteError
+from vedute.photos.embedded import read_embedded
 from vedute.simulation.scenery import invented_picture
 
 pytestmark = pytest.mark.skipif(not shutil.which("exiftool"), reason="needs exiftool")
@@ -173,3 +175,20 @@ def test_sidecars_go_beside_the_photos_only_when_asked(mine, photos, tmp_path):
         collection.export("xmp", tmp_path / "elsewhere", beside=True)
     collection.export("xmp", photos, k=2, beside=True)
     assert {path.stem for path in photos.glob("*.xmp")} == {view.photo for view in collection.views(2)}
+
+
+def test_an_estimate_that_an_editor_copied_into_exif_is_still_no_record(mine, photos, tmp_path):
+    collection = mine()
+    collection.export("xmp", tmp_path / "out", estimates=True)
+    untagged = next(photo for photo in collection.photos() if photo.lat is None)
+    exif = Image.Exif()
+    lat, lon = PLACES[untagged.photo[:2]]
+    hemispheres = "NS"[lat < 0], "EW"[lon < 0]
+    exif.get_ifd(0x8825).update({1: hemispheres[0], 2: (abs(lat), 0, 0), 3: hemispheres[1], 4: (abs(lon), 0, 0)})
+
+    def position_read(**xmp):
+        Image.new("RGB", (8, 8)).save(tmp_path / "edited.jpg", exif=exif, **xmp)
+        return read_embedded((tmp_path / "edited.jpg").read_bytes()).lat
+
+    assert position_read() == pytest.approx(lat)
+    assert position_read(xmp=(tmp_path / "out" / f"{untagged.photo}.xmp").read_bytes()) is None

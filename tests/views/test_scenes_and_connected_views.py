@@ -4,6 +4,7 @@ from sketches import chain, clique, graph_of, graphs, ranked, seeded, star, step
 
 from vedute.views.connected import connected_views
 from vedute.views.crowd import gather_crowd
+from vedute.views.graph import MatchGraph
 from vedute.views.scenes import find_scenes
 
 
@@ -73,3 +74,10 @@ def test_connected_views_reach_every_matched_photo_and_keep_each_component_whole
 
 def test_a_chain_is_kept_by_one_photo_for_each_reach():
     assert len(connected(graph_of(100, chain(100, 5)))) <= 20
+
+
+def test_a_weak_link_between_connected_views_is_bridged_by_strong_ones():
+    a, b = np.array(chain(60, 6)).T[:2].astype(int)
+    graph = MatchGraph.from_edges(60, a, b, 0.3 / (b - a) ** 1.2)
+    steps_between = np.diff(sorted(connected(graph)))
+    assert steps_between.max() == 3 and len(steps_between) < 25

@@ -1,16 +1,14 @@
 """Points and lines on a map, as GeoJSON (RFC 7946) and GPX 1.1."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from vedute.exports.xml_text import allowed_in_xml
 from vedute.store.shards import write_whole
-
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -102,4 +100,4 @@ def _add_point(parent: Element, tag: str, point: Point) -> None:
 def _add_texts(parent: Element, **texts: str | None) -> None:
     for tag, text in texts.items():
         if text:
-            SubElement(parent, tag).text = _NOT_IN_XML.sub("\ufffd", text)
+            SubElement(parent, tag).text = allowed_in_xml(text)

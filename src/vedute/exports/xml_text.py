@@ -9,9 +9,13 @@ _IN_ATTRIBUTES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 
 
 def as_content(text: str) -> str:
-    return escape(_NOT_IN_XML.sub("\ufffd", text), {"\r": "&#13;"})
+    return escape(allowed_in_xml(text), {"\r": "&#13;"})
 
 
 def as_attribute(text: str) -> str:
     """With its quotation marks."""
-    return f'"{escape(_NOT_IN_XML.sub(chr(0xFFFD), text), _IN_ATTRIBUTES)}"'
+    return f'"{escape(allowed_in_xml(text), _IN_ATTRIBUTES)}"'
+
+
+def allowed_in_xml(text: str) -> str:
+    return _NOT_IN_XML.sub("\ufffd", text)

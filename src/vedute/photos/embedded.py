@@ -7,7 +7,7 @@ from vedute.photos.exif import digitised_time, exif_metadata
 from vedute.photos.iptc import iptc_metadata
 from vedute.photos.metadata import Metadata, merged
 from vedute.photos.metadata_blocks import metadata_blocks
-from vedute.photos.xmp import xmp_metadata
+from vedute.photos.xmp import holds_estimate, xmp_metadata, xmp_properties
 
 
 def read_embedded(data: bytes) -> Metadata:
@@ -19,11 +19,14 @@ def read_embedded(data: bytes) -> Metadata:
     blocks = metadata_blocks(data)
     if not (blocks.exif or blocks.xmp or blocks.iptc):
         return Metadata()
-    xmp = Metadata()
+    xmp, is_estimate = Metadata(), False
     if blocks.xmp and isinstance(blocks.xmp, bytes):
         with suppress(ValueError):
             xmp = xmp_metadata(blocks.xmp)
+            is_estimate = b"EstimatedLatitude" in blocks.xmp and holds_estimate(xmp_properties(blocks.xmp))
     exif = exif_metadata(blocks.exif, blocks.gps)
+    if is_estimate:  # an editor has exported the photo, and copied our sidecar's position into its EXIF
+        exif = replace(exif, lat=None, lon=None)
     measured = replace(exif, owner=None, title=None, tags=())
     known = merged(measured, xmp, iptc_metadata(blocks.iptc), exif)
     return known if known.taken or known.taken_utc else merged(known, digitised_time(blocks.exif, blocks.gps))

@@ -5,14 +5,18 @@ import re
 
 from vedute.errors import VeduteError
 from vedute.photos.metadata import clean_text
-from vedute.photos.tables import _COLUMNS, _position
+from vedute.photos.tables import METADATA_COLUMNS, position_in
 from vedute.photos.user_tables import Row, read_table
 from vedute.places.gazetteer import Place, article_url
 
 _PLACE_COLUMNS = {
     "title": ["title", "name", "article", "pagetitle", "page", "placename", "place", "label", "itemlabel"],
     "url": ["url", "link", "wikipediaurl", "articleurl"],
-    **{name: headings for name, headings in _COLUMNS.items() if name.startswith(("latitude", "longitude", "position"))},
+    **{
+        name: headings
+        for name, headings in METADATA_COLUMNS.items()
+        if name.startswith(("latitude", "longitude", "position"))
+    },
 }
 
 
@@ -25,7 +29,7 @@ def read_gazetteer(path: str | os.PathLike) -> list[Place]:
 
 
 def _place(row: Row) -> Place | None:
-    title, position = clean_text(row.cells.get("title", "").replace("_", " ")), _position(row)
+    title, position = clean_text(row.cells.get("title", "").replace("_", " ")), position_in(row)
     axes = [axis for axis in ("latitude", "longitude") if axis in row.cells]
     if len(axes) == 1:
         raise row.error(axes[0], "is only half of a position; fill both columns lat and lon")

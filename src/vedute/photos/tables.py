@@ -30,7 +30,7 @@ _HEADINGS = {
     "model": "camera cameramodel model cameramodelname",
     "serial number": "serialnumber bodyserialnumber",
 }
-_COLUMNS = {column: headings.split() for column, headings in _HEADINGS.items()}
+METADATA_COLUMNS = {column: headings.split() for column, headings in _HEADINGS.items()}
 _TIME_COLUMNS = ("date", "time", "UTC time")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 
@@ -41,7 +41,7 @@ def read_metadata_table(path: str | os.PathLike, *, date_order: DateOrder | None
     `date_order` settles dates such as 01/02/2024; it is not needed if another date of the table shows the order.
     Raises `VeduteError`, naming the line, the value and the remedy.
     """
-    rows = read_table(path, _COLUMNS, required=["photo"])
+    rows = read_table(path, METADATA_COLUMNS, required=["photo"])
     if rows and all(row.cells.keys() == {"photo"} for row in rows):
         raise VeduteError(
             f"{path}: found no values under any of lat, lon, taken, owner, title, tags; check the headings"
@@ -51,15 +51,16 @@ def read_metadata_table(path: str | os.PathLike, *, date_order: DateOrder | None
         raise VeduteError(f"{path}: found only half of each position; head the two columns lat and lon")
     date_order = date_order or _date_order_of(rows)
     return [
-        (row.cells.get("photo", ""), merged(_description(row), _position(row), _time(row, date_order))) for row in rows
+        (row.cells.get("photo", ""), merged(_description(row), position_in(row), _time(row, date_order)))
+        for row in rows
     ]
 
 
 def record_metadata(record: dict[str, object]) -> Metadata:
     """The values of one JSON object whose keys are a table's headings. Raises ValueError for one that is unclear."""
     try:
-        row = json_row("its record", record, _COLUMNS)
-        return merged(_description(row), _position(row), _time(row, None))
+        row = json_row("its record", record, METADATA_COLUMNS)
+        return merged(_description(row), position_in(row), _time(row, None))
     except VeduteError as error:
         raise ValueError(str(error)) from None
 
@@ -92,7 +93,7 @@ def _description(row: Row) -> Metadata:
     )
 
 
-def _position(row: Row) -> Metadata:
+def position_in(row: Row) -> Metadata:
     if "latitude" in row.cells or "position" not in row.cells:
         return positioned(_degrees(row, "latitude"), _degrees(row, "longitude"))
     text = row.cells["position"].strip("()")
