@@ -59,9 +59,7 @@ def in_browser(url: str) -> None:
             page = browser.new_page(viewport={"width": 1440, "height": 900})  # with an empty cache
             page.goto(url)
             drawn.append(page.evaluate(DRAWN))
-        print(
-            f"first page with its thumbnails: {drawn[0]:.0f} ms on a new server, then {min(drawn[1:]):.0f} to {max(drawn[1:]):.0f} ms"
-        )
+        print(f"first page, drawn: {drawn[0]:.0f} ms on a new server, then {statistics.median(drawn[1:]):.0f} ms")
         toggles = [page.evaluate(TOGGLED) for _ in range(REPEATS)]
         swapped, painted = map(statistics.median, zip(*toggles, strict=True))
         print(f"click on a tag: new views after {swapped:.0f} ms, painted after {painted:.0f} ms (medians)")

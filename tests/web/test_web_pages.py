@@ -48,7 +48,8 @@ def test_the_slider_and_filters_rerank_and_back_and_reload_restore_them(page, si
     shows(page, collection.views(3))
     expect(page.locator("h1")).to_contain_text(f"3 views stand for {sum(v.covers for v in collection.views(3))} of")
     subset, steps = {}, []
-    for field, option, value in ("tag", "tags", photo.tags[0]), ("owner",) * 2 + (photo.owner,), ("since",) * 2 + (photo.taken[:7],):  # fmt: skip
+    for option, value in {"tags": photo.tags[0], "owner": photo.owner, "since": photo.taken[:7]}.items():
+        field = option.removesuffix("s")
         page.locator(f"#{field}").fill(value)
         page.keyboard.press("Enter")
         subset[option] = value

@@ -53,14 +53,14 @@ def similar(snapshot: Snapshot, photo: Photo | bytes, *, k: int, box: str | None
     if by == "meaning" and box:
         raise UsageError("a search by meaning takes the whole photo, without a box")
     query = search_by_meaning if by == "meaning" else partial(search, box=box or None)
-    [found] = query(snapshot, [photo], k=k)
+    [found] = query(snapshot, [photo], k=k)  # type: ignore[list-item]
     if found.error:
         raise UnreadablePhoto(found.error)
     return found
 
 
 def located(site: Site, snapshot: Snapshot, photo: Photo | bytes) -> Location:
-    [found] = locate(snapshot, [photo], **site.articles)
+    [found] = locate(snapshot, [photo], **site.articles)  # type: ignore[list-item]
     if found.error:
         raise UnreadablePhoto(found.error)
     return found

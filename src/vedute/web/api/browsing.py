@@ -25,7 +25,7 @@ _MOST_PHOTOS = 10_000
 router = APIRouter(tags=["Browse"])
 
 
-@router.get("/overview", response_model=shape(Overview), summary="The counts that `mine` prints")
+@router.get("/overview", response_model=shape(Overview), summary="The collection in a few numbers")
 def get_overview(site: Served) -> Response:
     with site.latest() as snapshot:
         return answer(overview(snapshot))

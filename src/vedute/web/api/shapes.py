@@ -1,7 +1,6 @@
 """Describing records to OpenAPI as `as_json` writes them."""
 
 from dataclasses import fields, is_dataclass, make_dataclass
-from functools import cache
 from typing import Any, get_args, get_origin
 
 from fastapi.responses import JSONResponse
@@ -17,11 +16,14 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 
 
-@cache
+_SHAPES: dict[type, type] = {}  # one for each record, or OpenAPI would list it under several names
+
+
 def shape(kind: Any) -> Any:
     """The type of a record, or of a list of them, without the private fields."""
     if is_dataclass(kind) and isinstance(kind, type):
-        return make_dataclass(kind.__name__, [(f.name, shape(f.type)) for f in fields(kind) if f.name[0] != "_"])
+        public = [(field.name, shape(field.type)) for field in fields(kind) if not field.name.startswith("_")]
+        return _SHAPES.setdefault(kind, make_dataclass(kind.__name__, public))
     if get_origin(kind) is list or get_args(kind)[1:] == (...,):
         return list[shape(get_args(kind)[0])]  # type: ignore[misc]
     return kind

@@ -102,7 +102,7 @@ def scenes_page(request: Request, site: Served, page: Page = 1) -> Response:
 def photo_page(request: Request, site: Served, photo: Name) -> Response:
     with site.latest() as snapshot:
         details = photo_details(snapshot, photo)
-        in_scene = Subset(scene=details.scene).of(snapshot).nonzero()[0] if details.scene else []
+        in_scene = np.flatnonzero(Subset(scene=details.scene).of(snapshot) if details.scene else [])
         at = details.lat, details.lon
         return render(
             request,

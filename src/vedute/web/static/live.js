@@ -1,6 +1,7 @@
 // The address holds the state. To change it, fetch the page for the new address and swap the parts that differ.
 import { toast } from "./toast.js";
 
+const SLOW_MS = 4000;
 const served = new WeakMap(); // each live part's HTML as it arrived, before any widget touched it
 let waiting = null;
 let isBusy = false;
@@ -19,7 +20,9 @@ export async function show(address, { history = "push", upload = carried(address
   while (waiting) {
     const next = waiting;
     waiting = null;
+    const slow = setTimeout(() => toast("Still working…"), SLOW_MS);
     await load(next).catch((error) => toast(error.message));
+    clearTimeout(slow);
   }
   isBusy = false;
   document.body.removeAttribute("aria-busy");
@@ -62,6 +65,7 @@ async function load({ address, history, upload }) {
   if (history !== "keep") window.history[`${history}State`]({ upload }, "", address);
   const focused = document.activeElement.id;
   swap(page);
+  if (history === "push" && location.pathname === "/search") scrollTo(0, 0);
   if (!waiting) copyFields(page, history === "keep" ? focused : null);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   document.dispatchEvent(new Event("shown"));
