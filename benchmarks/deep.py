@@ -1,6 +1,6 @@
 """What deep features add: search on Oxford, pairs on Venice, themes among both, and the index for large collections.
 
-python benchmarks/deep.py {search,pairs,themes,index} DATA WORK
+python -P benchmarks/deep.py {search,pairs,themes,index} DATA WORK
 
 DATA holds oxford/{photos,queries,truth.json} and venice/photos. Collections and embeddings are kept in WORK, and
 are used again by later runs.
@@ -112,10 +112,12 @@ def themes(data: Path, work: Path) -> None:
             size = np.count_nonzero(np.delete(labels, ignored) == held.argmax() + 1)
             scores.append((held.max() / max(size, 1), held.max() / len(relevant)))
         precision, recall = np.mean(scores, axis=0)
+        weighted = np.average(scores, axis=0, weights=[len(relevant) for relevant, _ in landmarks.values()])
         of_oxford = np.isin(labels[len(oxford["names"]) :], [c for r, _ in landmarks.values() for c in labels[r] if c])
         print(
             f"{title}: {len(set(labels) - {0})} clusters, precision {precision:.2f} and recall {recall:.2f} over "
-            f"{len(landmarks)} landmarks; {of_oxford.sum()} of {len(of_oxford)} distractors share a cluster with one"
+            f"{len(landmarks)} landmarks ({weighted[0]:.2f} and {weighted[1]:.2f} weighted by their photos); "
+            f"{of_oxford.sum()} of {len(of_oxford)} distractors share a cluster with one"
         )
 
 

@@ -47,6 +47,8 @@ class Request:
 
     def settings(self, current: Settings) -> Settings:
         options = with_method_names(self.options)
+        if self.options.get("deep") is True and current.model:
+            options["deep"] = current.model
         if self.embeddings:
             if options.get("deep"):
                 raise UsageError("embeddings come either from a deep model or from you; give one of the two")

@@ -74,7 +74,7 @@ def within(name: str, value: Any, low: float, high: float) -> Any:
     if not isinstance(value, Integral if whole else Real) or not low <= value <= high:  # type: ignore[operator]
         bounds = f"of at least {low:,}" if high == float("inf") else f"from {low:,} to {high:,}"
         raise UsageError(f"{name.replace('_', '-')} must be a {'whole ' * whole}number {bounds}, not {value!r}")
-    return int(value) if whole else float(value)  # type: ignore[arg-type, call-overload]
+    return int(value) if whole else float(value)  # type: ignore[call-overload]
 
 
 PRESETS = {

@@ -82,6 +82,8 @@ def test_a_model_in_a_folder_needs_no_originals_and_gives_the_same_on_any_worker
     assert len(scores(later)) == 6
     assert scores(later) == scores(at_once)
 
+    assert vedute.mine([], later.path, deep=True).settings.deep == str(tiny_model.resolve())
+
     next(later.path.glob("shards/embeddings*")).unlink()
     assert later.check().damaged
     assert scores(later) == scores(at_once)

@@ -45,7 +45,7 @@ class Embedder:
                     folder,
                     use_safetensors=True,
                     dtype=self._type,
-                    attn_implementation="eager" if has_bfloat16 else None,  # a fifth faster there than the fused kind
+                    attn_implementation="eager",  # faster in bfloat16 than the fused kind, and every model has it
                     output_loading_info=True,
                     **safely,
                 )

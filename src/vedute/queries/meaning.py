@@ -76,7 +76,7 @@ def _is_vector(query: Any) -> bool:
 
 
 def _each_query(photos: Any) -> Iterator[Any]:
-    if _is_vector(photos) or isinstance(photos, PhotoInput) or not isinstance(photos, Iterable):  # type: ignore[arg-type, misc]
+    if _is_vector(photos) or isinstance(photos, PhotoInput) or not isinstance(photos, Iterable):
         yield photos
     else:
         for item in photos:
@@ -114,7 +114,7 @@ def _vector(settings: Settings, meaning: Meaning, query: Any, stored: Vector | s
 def _embedded(settings: Settings, photo: Any) -> Vector:
     if not settings.model:
         raise UsageError("the embeddings are your own, so search with a vector, or with a photo of the collection")
-    if not isinstance(photo, PhotoInput):  # type: ignore[arg-type, misc]
+    if not isinstance(photo, PhotoInput):
         raise UnreadablePhoto("it is neither a photo, nor in the collection, nor a vector")
     jpeg = measure_thumbnail(decode(photo, max_side=settings.max_side).image)["jpeg"]  # as its own photos were seen
     return load_model(settings.model)([Image.open(io.BytesIO(jpeg.tobytes()), formats=["JPEG"])])[0]

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vedute.vectors.batches import Floats, batches, sample
+from vedute.vectors.batches import Floats, batches, floats, sample
 from vedute.vectors.indexes.flat import Flat
 from vedute.vectors.indexes.index import Index
 from vedute.vectors.indexes.product import MultiLOPQ
 
-MOST_EXACT = 20_000  # photos
+MOST_EXACT = 100_000  # photos; up to here an exact search takes under 20 ms, and in a batch is the faster
 _DIMENSIONS = 128
 _PCA_SAMPLES = 20_000
 _LEAST_SHORTLIST = 100
@@ -49,7 +49,7 @@ class EmbeddingIndex:
         k = min(k, len(self.vectors))
         if not self.axes.size:
             distances, rows = self.index.search(queries, k)
-            return 1 - distances / 2, rows
+            return floats(1 - distances / 2), rows
         # Codes only draw up a shortlist, which the whole vectors then put in order.
         rows = self.index.search(queries @ self.axes, min(max(2 * k, _LEAST_SHORTLIST), len(self.vectors))).ids
         cosines = np.empty(rows.shape, np.float32)

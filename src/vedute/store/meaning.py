@@ -35,9 +35,12 @@ def load_meaning(store: Store) -> Meaning | None:
     if not (names := store.meaning_shards()):
         return None
     try:
-        return Meaning(**store.shards.read(names[0]))
+        meaning = Meaning(**store.shards.read(names[0]))
     except TypeError:
         raise store.shards.damage(names[0]) from None
+    if not 0 <= meaning.theme.min() <= meaning.theme.max() <= len(meaning.theme):
+        raise store.shards.damage(names[0])
+    return meaning
 
 
 def index_file(store: Store) -> Path | None:
