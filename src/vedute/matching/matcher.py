@@ -38,6 +38,7 @@ VERIFIERS: Methods[Verifier] = Methods(
     },
 )
 
+_SAME_LOOK = 40  # a distance between descriptors, at which an inlier counts half
 _NO_INLIERS = np.empty((0, 2), np.int32)
 
 
@@ -60,6 +61,13 @@ class Matcher:
         return tentative.pairs[kept, ::-1] if len(kept) >= self._settings.min_inliers else _NO_INLIERS
 
 
-def similarity(inliers: int, first: LocalFeatures, second: LocalFeatures) -> float:
+def similarity(inliers: float, first: LocalFeatures, second: LocalFeatures) -> float:
     """The share of two photos' features that match (Yang 2011, eq. 4.1)."""
     return 2 * inliers / max(len(first) + len(second), 1)
+
+
+def likeness(inliers: NDArray[np.integer], first: LocalFeatures, second: LocalFeatures) -> float:
+    """The similarity, counting only inliers that look the same in both photos: those seen from the same side."""
+    apart = first.descriptors[inliers[:, 0]].astype(np.float32) - second.descriptors[inliers[:, 1]]
+    squared = np.einsum("ij,ij->i", apart, apart) / _SAME_LOOK**2
+    return similarity(float(np.sum(1 / (1 + squared**4))), first, second)

@@ -77,6 +77,7 @@ def _gather(store: Store, contents: Sequence[int], metadata: Sequence[Metadata])
     edges, thumbnails = edge_table(store).numbered(contents), ChannelReader.of(store, THUMBNAILS)
     return gather_crowd(
         MatchGraph.from_edges(len(contents), *edges.pairs.T, edges.similarity),
+        likeness=MatchGraph.from_edges(len(contents), *edges.pairs.T, np.maximum(edges.likeness, 1e-9)),
         quality=thumbnails.stacked(contents, "quality").ravel(),
         appearance=thumbnails.stacked(contents, "appearance") if contents else None,
         owner=_codes([m.owner for m in metadata]),

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from vedute.matching.matcher import Matcher, similarity
+from vedute.matching.matcher import Matcher, likeness, similarity
 from vedute.matching.overlays import Side, judge_extent
 from vedute.pipeline.local_features import FeatureReader
 from vedute.pipeline.run import Run, Task
@@ -54,7 +54,8 @@ def _verify(
             inliers = matcher.inliers(second)
             if len(inliers):
                 extent = judge_extent(*sides(a, b, inliers, features, thumbnails))
-                edges.append(Edge(a, b, similarity(len(inliers), first, second), extent, inliers))
+                score = similarity(len(inliers), first, second)
+                edges.append(Edge(a, b, score, extent, inliers, likeness(inliers, first, second)))
     return pairs, edges
 
 

@@ -18,6 +18,7 @@ class Edge(NamedTuple):
     similarity: float
     extent: int  # a `matching.overlays.Extent`
     features: NDArray[np.integer]  # (inliers, 2): feature numbers in a and in b
+    likeness: float
 
 
 class EdgeTable(NamedTuple):
@@ -27,6 +28,7 @@ class EdgeTable(NamedTuple):
     inliers: NDArray[np.int64]
     similarity: NDArray[np.float64]
     round: NDArray[np.int64]
+    likeness: NDArray[np.float64]
 
     def numbered(self, contents: ArrayLike) -> "EdgeTable":
         """The edges among some contents, each named by its place in `contents`."""
@@ -68,25 +70,32 @@ def known(store: Store) -> Pairs:
 def record(store: Store, tried: Pairs, found: Iterable[Edge], *, round: int) -> None:
     store.catalogue.each("UPDATE pairs SET is_tried = 1 WHERE a = ? AND b = ?", tried.tolist())
     store.catalogue.each(
-        "INSERT OR REPLACE INTO edges VALUES (?, ?, ?, ?, ?, ?, ?)",
-        ((e.a, e.b, len(e.features), e.similarity, e.extent, round, e.features.astype("<u2").tobytes()) for e in found),
+        "INSERT OR REPLACE INTO edges VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            (e.a, e.b, len(e.features), e.similarity, e.extent, round, e.features.astype("<u2").tobytes(), e.likeness)
+            for e in found
+        ),
     )
 
 
 def edge_table(store: Store) -> EdgeTable:
-    rows = store.catalogue.rows("SELECT a, b, inliers, similarity, round FROM edges ORDER BY a, b")
-    table = np.array(rows, "i8,i8,i8,f8,i8")
-    return EdgeTable(np.column_stack([table["f0"], table["f1"]]), table["f2"], table["f3"], table["f4"])
+    rows = store.catalogue.rows("SELECT a, b, inliers, similarity, round, likeness FROM edges ORDER BY a, b")
+    table = np.array(rows, "i8,i8,i8,f8,i8,f8")
+    a, b, *rest = (table[f"f{column}"] for column in range(6))
+    return EdgeTable(np.column_stack([a, b]), *rest)
 
 
 def edges(store: Store, touching: Iterable[int] | None = None) -> list[Edge]:
     """Edges with their inliers: all of them, or those with an end among some contents."""
-    query = "SELECT a, b, similarity, extent, features FROM edges"
+    query = "SELECT a, b, similarity, extent, features, likeness FROM edges"
     if touching is None:
         rows = store.catalogue.rows(f"{query} ORDER BY a, b")
     else:
         rows = store.catalogue.rows(f"{query} WHERE a {AMONG} OR b {AMONG} ORDER BY a, b", *[listed(touching)] * 2)
-    return [Edge(*row[:4], np.frombuffer(row[4], "<u2").reshape(-1, 2)) for row in rows]
+    return [
+        Edge(a, b, score, extent, np.frombuffer(blob, "<u2").reshape(-1, 2), like)
+        for a, b, score, extent, blob, like in rows
+    ]
 
 
 def ends_of_edges(store: Store, *, least_extent: int) -> set[int]:

@@ -15,6 +15,7 @@ from vedute.views.photographers import damp_bursts, find_events, guess_photograp
 
 # Seventy-five inliers among 1,500 features. The weakest verified matches share only a corner or a distant skyline.
 FULL_MATCH = 0.05
+FULL_LIKENESS = 0.01  # about a fifth of the inliers of two tourists' shots look the same in both
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +25,8 @@ class Crowd:
     graph: MatchGraph
     weight: FloatArray
     """What covering the photo is worth: 1, or less within one photographer's burst."""
-    full_match: FloatArray
-    """The similarity at which a view shows the photo in full. A weaker match shows it in proportion."""
+    shown: FloatArray
+    """A row for each of the graph's links: how much of the photo at its end the one at its start shows, up to 1."""
     merit: FloatArray
     """In (0, 1]: how central, sharp, well exposed and typical in colour it is."""
     collage: FloatArray
@@ -44,6 +45,7 @@ class Crowd:
 def gather_crowd(
     graph: MatchGraph,
     *,
+    likeness: MatchGraph | None = None,
     quality: ArrayLike | None = None,
     appearance: ArrayLike | None = None,
     owner: ArrayLike | None = None,
@@ -54,7 +56,8 @@ def gather_crowd(
 ) -> Crowd:
     """Work out, once, all that ranking needs beyond the graph.
 
-    Each argument has one row a photo, or is None where nothing is known. `quality` and `appearance` come from
+    `likeness` has the same edges, weighted by `matching.matcher.likeness`; similarity stands in for it.
+    Each other argument has one row a photo, or is None where nothing is known. `quality` and `appearance` come from
     `measure_look`. `owner` and `camera` are codes, -1 where unknown. `seconds`, `lat` and `lon` are NaN where unknown.
     """
 
@@ -77,8 +80,7 @@ def gather_crowd(
     return Crowd(
         graph=graph,
         weight=damp_bursts(graph, guess_photographers(owner, camera, seconds)).astype(np.float32),
-        # A photo's closest match shows at least half of it, or a subject that is hard to match would count for nothing.
-        full_match=np.clip(2 * graph.reduce_links(np.maximum, graph.similarity), 1e-30, FULL_MATCH),
+        shown=_shown(graph, likeness),
         merit=judge_merit(graph, quality, appearance, collage).astype(np.float32),
         collage=collage.astype(np.float32),
         event=event.astype(np.int32),
@@ -88,3 +90,14 @@ def gather_crowd(
         place=place,
         slenderness=slenderness.astype(np.float32),
     )
+
+
+def _shown(graph: MatchGraph, likeness: MatchGraph | None) -> FloatArray:
+    strength, full = graph.similarity, FULL_MATCH
+    if likeness is not None:
+        ours, theirs = (np.argsort(g.sources * g.size + g.neighbours) for g in (graph, likeness))
+        strength, full = np.empty_like(strength), FULL_LIKENESS
+        strength[ours] = likeness.similarity[theirs]
+    # A photo's closest match shows at least half of it, or a subject that is hard to match would count for nothing.
+    enough = np.clip(2 * graph.reduce_links(np.maximum, strength), 1e-30, full)
+    return np.minimum(strength / enough[graph.neighbours], 1)

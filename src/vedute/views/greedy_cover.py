@@ -1,12 +1,11 @@
 """Choose views that match no other view, each covering the most that is still uncovered."""
 
 import heapq
-import math
 
 import numpy as np
 
 from vedute.views.crowd import Crowd
-from vedute.views.graph import BoolArray, FloatArray, IntArray
+from vedute.views.graph import BoolArray, IntArray
 
 # A photo two steps from a view probably shows the same thing, so covering it is worth only this share.
 # Each such view discounts it again, or a landmark too popular to match in full would take view after view.
@@ -19,13 +18,12 @@ class GreedyCover:
     def __init__(self, crowd: Crowd, among: BoolArray) -> None:
         graph = crowd.graph
         self._crowd = crowd
-        self._among = among
         self._uncovered = among.copy()
         # What showing each photo in full would still gain. A photo that is covered by a weak match keeps some.
         self._need = crowd.weight * among
         self._passes_on = among & (crowd.collage == 0)
         self._nearness = np.zeros(graph.size, np.float32)  # Scratch space for `take`.
-        matched_need = graph.reduce_links(np.add, self._shown(slice(None)) * self._need.take(graph.neighbours))
+        matched_need = graph.reduce_links(np.add, crowd.shown * self._need.take(graph.neighbours))
         self._unmatched = matched_need == 0
         self.opening_worth = (self._need + matched_need) * crowd.merit
         """Each photo's worth as the first view, which no later worth exceeds."""
@@ -36,10 +34,12 @@ class GreedyCover:
     def take(self, view: int, worth: float) -> None:
         """Make a photo the next view."""
         graph = self._crowd.graph
-        matches, shown = graph.matches(view), self._shown(graph.links(view))
+        matches, shown = graph.matches(view), self._crowd.shown[graph.links(view)]
         onward, counts = graph.links_of_each(matches)
         near = graph.neighbours[onward]
-        np.maximum.at(self._nearness, near, (shown * self._passes_on[matches]).repeat(counts) * self._shown(onward))
+        np.maximum.at(
+            self._nearness, near, (shown * self._passes_on[matches]).repeat(counts) * self._crowd.shown[onward]
+        )
         self._need[near] *= 1 - (1 - TWO_STEPS_AWAY) * self._nearness[near]
         self._nearness[near] = 0
 
@@ -77,15 +77,7 @@ class GreedyCover:
     def _worth_now(self, photo: int) -> float:
         links = self._crowd.graph.links(photo)
         matches = self._crowd.graph.neighbours[links]
-        uncovered = np.count_nonzero(self._uncovered.take(matches))
-        if not uncovered:
+        if not self._uncovered.take(matches).any():
             return 0.0
-        # A photo that shares many of its matches with earlier views is a repeat that happened not to match them.
-        freshness = math.sqrt(uncovered / np.count_nonzero(self._among.take(matches)))
-        others = float(self._shown(links).dot(self._need.take(matches)))
-        return (others + self._need.item(photo)) * self._crowd.merit.item(photo) * freshness
-
-    def _shown(self, links: slice | IntArray) -> FloatArray:
-        """For each link, how much of the photo at its end is shown by the photo at its start, from 0 to 1."""
-        graph = self._crowd.graph
-        return np.minimum(graph.similarity[links] / self._crowd.full_match.take(graph.neighbours[links]), 1)
+        others = float(self._crowd.shown[links].dot(self._need.take(matches)))
+        return (others + self._need.item(photo)) * self._crowd.merit.item(photo)
