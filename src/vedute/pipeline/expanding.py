@@ -12,7 +12,7 @@ from vedute.store.pairs import Pairs, number_pairs
 
 _PROPOSALS = 12  # a photo, each round
 _ENOUGH_MATCHES = 60  # beyond this a photo proposes no more, or a dense scene would go quadratic
-_ROWS_AT_ONCE = 2048
+_PATHS_AT_ONCE = 2**22
 
 
 def neighbours_of_neighbours(store: Store, originals: Sequence[int], *, since: int) -> Pairs:
@@ -27,13 +27,34 @@ def neighbours_of_neighbours(store: Store, originals: Sequence[int], *, since: i
     frontier = np.unique(edges.pairs[edges.round >= since])
     frontier = frontier[room[frontier] > 0]
 
+    hubs = _hubs(graph)
+    room[hubs] = size
+    proposers = np.union1d(frontier, hubs)
+
     proposed = [np.empty((0, 2), np.int64)]
-    for rows in np.array_split(frontier, 1 + len(frontier) // _ROWS_AT_ONCE):
+    work = (graph.astype(bool) @ np.diff(graph.indptr))[proposers].cumsum() // _PATHS_AT_ONCE
+    for rows in np.split(proposers, np.flatnonzero(np.diff(work)) + 1):
         paths = graph[rows] @ graph
         paths = (paths - paths.multiply(closed[rows])).tocoo()
         pairs = np.column_stack([rows[paths.row], paths.col])
         proposed.append(best_pairs(pairs, paths.data, room[pairs[:, 0]]))
     return np.array(originals, np.int64)[np.concatenate(proposed)]
+
+
+def _hubs(graph: csr_array) -> list[int]:
+    """The best-matched photo of each crowded scene, which tries all that lies two steps away.
+
+    Without one, no photo would match more than a slice of the scene, and each slice would get a view of its own.
+    """
+    degrees = np.diff(graph.indptr)
+    crowded = np.flatnonzero(degrees >= _ENOUGH_MATCHES // 2)
+    is_near_a_hub, hubs = np.zeros(len(degrees), bool), []
+    for photo in crowded[np.argsort(-degrees[crowded], kind="stable")].tolist():
+        if not is_near_a_hub[photo]:
+            hubs.append(photo)
+            matches = graph[[photo]].indices
+            is_near_a_hub[matches] = is_near_a_hub[graph[matches].indices] = True
+    return hubs
 
 
 def _symmetric(pairs: Pairs, values: np.ndarray | float, size: int) -> csr_array:
