@@ -30,9 +30,7 @@ def main(photos, work):
                 threading.Timer(local.wall / 3, cluster.workers[0].process.process.kill).start()
             cost = cost_of(*VEDUTE, "mine", photos, "-o", work / title, "--scheduler", cluster.scheduler_address)
             same = results(work / title) == results(work / "local")
-            print(
-                f"{title:17}{cost.wall:6.1f} s, {cost.wall / local.wall:.2f}x, {'the same' if same else 'ANOTHER'} result"
-            )
+            print(f"{title:17}{cost.wall:6.1f} s, {cost.wall / local.wall:.2f}x, same result: {same}")
 
 
 if __name__ == "__main__":

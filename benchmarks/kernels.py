@@ -56,9 +56,7 @@ def compare_nearest():
         a, b = np.random.default_rng(0).integers(128, size=(2, FEATURES, dimensions), dtype=np.uint8)
         mine = least_ms(lambda a=a, b=b: Points(b).nearest(a), 200)
         theirs = least_ms(partial(faiss.knn, np.float32(a), np.float32(b), 2), 100)
-        print(
-            f"two nearest, {dimensions:3} dimensions: {FORM.name} {mine:.2f} ms, Faiss {theirs:.2f} ms, {theirs / mine:.1f}x"
-        )
+        print(f"{dimensions:3} dimensions: {FORM.name} {mine:.2f} ms, Faiss {theirs:.2f} ms, {theirs / mine:.1f}x")
 
 
 if __name__ == "__main__":

@@ -35,9 +35,9 @@ def place_patches(
     octave = np.clip(steps // STEPS, 0, len(pyramid.octaves) - 1)
     level = np.clip(steps - STEPS * octave, 0, LEVELS - 1)
     start, width, height, stride = pyramid.octaves[octave].T
-    in_level = (frames * np.float32([spacing, spacing, 1]) + np.float32([0, 0, 0.25])).reshape(-1, 6).T * 2.0 ** (
-        1 - octave
-    )
+    in_level = (frames * np.array([spacing, spacing, 1], np.float32) + np.array([0, 0, 0.25], np.float32)).reshape(
+        -1, 6
+    ).T * 2.0 ** (1 - octave)
     return (
         _grouped(np.vstack([in_level, width - 1.001, height - 1.001]), np.float32),
         _grouped(np.vstack([start + level * height * stride, stride]), np.int32),

@@ -52,7 +52,7 @@ def build_pyramid(grey: NDArray[np.uint8]) -> Pyramid:
         width, height = width // 2, height // 2
     pyramid = Pyramid(_reused_pixels(size + _SPAN), np.array(octaves, np.int64).reshape(-1, 4))
     if octaves:
-        _fill(np.require(grey, requirements="CW"), *pyramid, _TAPS)
+        _fill(np.require(grey, requirements=["C", "W"]), *pyramid, _TAPS)
     return pyramid
 
 

@@ -49,7 +49,7 @@ class Side(NamedTuple):
 def judge_extent(first: Side, second: Side) -> Extent:
     places = [cells(side.points, side.size) for side in (first, second)]
     is_marginal = all(_RIM[place].mean() > 0.85 for place in places)
-    if is_marginal and np.median(np.abs(np.subtract(*places)).max(axis=0)) < GRID / 16:
+    if is_marginal and np.median(np.abs(np.subtract(places[0], places[1])).max(axis=0)) < GRID / 16:
         # Frames and bars are stretched or laid out anew for each shape of picture, so no similarity need fit.
         return _judge_surroundings(_RIM, first, second, np.eye(2, 3), unlike=Extent.STAMP)
 

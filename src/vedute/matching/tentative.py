@@ -62,7 +62,8 @@ def _pair_up(first: NDArray, second: NDArray, target: NDArray, distance: NDArray
     count = confident = 0
     for passes in (True, False):
         confident = count
-        for feature in suitor:
+        for place in range(len(suitor)):
+            feature = suitor[place]
             if feature >= 0 and (distance[feature, 0] < ratio**2 * distance[feature, 1]) == passes:
                 spot = _spot(first, feature)
                 if not taken[spot]:

@@ -64,7 +64,7 @@ def describe(
     rows: dict[str, dict[int, Arrays]] = {channel.name: {} for channel in channels}
     with leaving_notes(notes) as opening:
         for outcome, data in _read_all(jobs):
-            if outcome.content is not None and outcome.content not in forgotten:
+            if (content := outcome.content) is not None and content not in forgotten:
                 opening(outcome.file.file)
                 try:
                     picture, embedded = decode(data, max_side=max_side), dump_metadata(read_embedded(data))
@@ -72,9 +72,9 @@ def describe(
                     outcome = outcome._replace(problem=str(error))
                 else:
                     facts = len(data), picture.width, picture.height, picture.lossless, picture.raw, embedded
-                    described.contents.append(Content(outcome.content, *facts))
+                    described.contents.append(Content(content, *facts))
                     for channel in channels:
-                        rows[channel.name][outcome.content] = channel.measure(picture.image)
+                        rows[channel.name][content] = channel.measure(picture.image)
             described.outcomes.append(outcome)
     described.batches.extend(write_batch(shards, channel, photos) for channel, photos in rows.items() if photos)
     return described

@@ -49,7 +49,8 @@ def by_asmk(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> Pairs:
         for batch in run.batches(features.in_stored_order(fresh), 256)
     )
     found = list(run.perform("Predicting pairs", len(fresh) * len(parts), _shortlist, tasks))
-    return best_pairs(*(np.concatenate(column) for column in zip(*found, strict=True)), count)
+    pairs, scores = (np.concatenate(column) for column in zip(*found, strict=True))
+    return best_pairs(pairs, scores, count)
 
 
 def _shortlist(

@@ -75,9 +75,10 @@ def publish_results(store: Store, roster: Mapping[str, File], original_of: Mappi
 
 def _gather(store: Store, contents: Sequence[int], metadata: Sequence[Metadata]) -> Crowd:
     edges, thumbnails = edge_table(store).numbered(contents), ChannelReader.of(store, THUMBNAILS)
+    a, b = edges.pairs.T
     return gather_crowd(
-        MatchGraph.from_edges(len(contents), *edges.pairs.T, edges.similarity),
-        likeness=MatchGraph.from_edges(len(contents), *edges.pairs.T, np.maximum(edges.likeness, 1e-9)),
+        MatchGraph.from_edges(len(contents), a, b, edges.similarity),
+        likeness=MatchGraph.from_edges(len(contents), a, b, np.maximum(edges.likeness, 1e-9)),
         quality=thumbnails.stacked(contents, "quality").ravel(),
         appearance=thumbnails.stacked(contents, "appearance") if contents else None,
         owner=_codes([m.owner for m in metadata]),

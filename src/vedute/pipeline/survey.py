@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vedute.errors import UsageError, VeduteError
-from vedute.photos.finding import Listing
+from vedute.photos.finding import Found, Listing
 from vedute.pipeline.progress import Progress
 from vedute.sources.listing import list_source
 from vedute.sources.locations import as_given, is_url, location_of
@@ -96,19 +96,19 @@ def record(store: Store, surveys: Sequence[Survey]) -> None:
         for source, listing in ((survey.source, survey.listing) for survey in surveys):
             old = before[source.source]
             catalogue.put_source(store, source)
-            changed = [
-                found
-                for found in listing.files
-                if not (file := old.pop(found.relative, None))
-                or (file.size, file.modified_ns, file.sidecar_stamp)
-                != (found.size, found.modified_ns, found.sidecar_stamp)
-            ]
+            changed = [found for found in listing.files if _has_changed(old.get(found.relative), found)]
+            for found in listing.files:
+                old.pop(found.relative, None)
             catalogue.put_files(store, source, changed)
             # What lies behind a closed folder or a dangling link may well come back.
             hidden = tuple("" if relative == "." else f"{relative}/" for relative, _ in listing.unreadable)
             catalogue.drop_files(store, (file for file in old.values() if not f"{file.relative}/".startswith(hidden)))
             unreadable[str(source.source)] = listing.unreadable
         store.catalogue.put("unreadable", unreadable)
+
+
+def _has_changed(old: File | None, new: Found) -> bool:
+    return not old or (old.size, old.modified_ns, old.sidecar_stamp) != (new.size, new.modified_ns, new.sidecar_stamp)
 
 
 def relocate(store: Store, old: str, new: str) -> None:

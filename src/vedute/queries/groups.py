@@ -69,7 +69,7 @@ def edges(snapshot: Snapshot) -> list[Edge]:
         features = snapshot.feature_count(original)
         rows += [(original, twin, features, 1.0) for twin in same]
     named = ((*sorted((names[a], names[b])), inliers, round(similarity, 6)) for a, b, inliers, similarity in rows)
-    return [Edge(*row) for row in sorted(named)]  # type: ignore[arg-type]
+    return [Edge(*row) for row in sorted(named)]
 
 
 def count_edges(snapshot: Snapshot) -> int:

@@ -11,7 +11,7 @@ from typing import Any
 from vedute.errors import VeduteError
 
 FORMAT_VERSION = 1
-_PATIENCE_S = 60  # readers wait while a writer commits, and the other way round
+_PATIENCE_S = 900  # a writer waits out a long export before it commits, and new readers wait behind it
 
 # A content is the bytes of a file, known by 63 bits of their hash. Paths are blobs, since they need not be text.
 _SCHEMA = f"""
@@ -34,7 +34,8 @@ CREATE TABLE holdings (
     channel TEXT NOT NULL, content INTEGER NOT NULL, shard TEXT, slot INTEGER NOT NULL, checksum INTEGER NOT NULL,
     PRIMARY KEY (channel, content)) WITHOUT ROWID;
 CREATE TABLE lookalikes (a INTEGER NOT NULL, b INTEGER NOT NULL, is_copy INTEGER, PRIMARY KEY (a, b)) WITHOUT ROWID;
-CREATE TABLE pairs (a INTEGER NOT NULL, b INTEGER NOT NULL, is_tried INTEGER NOT NULL, PRIMARY KEY (a, b)) WITHOUT ROWID;
+CREATE TABLE pairs (
+    a INTEGER NOT NULL, b INTEGER NOT NULL, is_tried INTEGER NOT NULL, PRIMARY KEY (a, b)) WITHOUT ROWID;
 CREATE INDEX pairs_waiting ON pairs (a, b) WHERE NOT is_tried;
 CREATE TABLE edges (
     a INTEGER NOT NULL, b INTEGER NOT NULL, inliers INTEGER NOT NULL, similarity REAL NOT NULL,

@@ -17,7 +17,7 @@ class Edge(NamedTuple):
     b: int
     similarity: float
     extent: int  # a `matching.overlays.Extent`
-    features: NDArray[np.integer]  # (inliers, 2): feature numbers in a and in b
+    features: NDArray  # (inliers, 2): feature numbers in a and in b
     likeness: float
 
 
@@ -33,7 +33,7 @@ class EdgeTable(NamedTuple):
     def numbered(self, contents: ArrayLike) -> "EdgeTable":
         """The edges among some contents, each named by its place in `contents`."""
         pairs, kept = number_pairs(self.pairs, contents)
-        return EdgeTable(pairs, *(column[kept] for column in self[1:]))
+        return EdgeTable._make([pairs, *(column[kept] for column in self[1:])])
 
 
 def number_pairs(pairs: Pairs, contents: ArrayLike) -> tuple[Pairs, NDArray[np.bool_]]:

@@ -124,9 +124,9 @@ def names(store: Store, numbers: Iterable[int] | None = None) -> list[str]:
 def _select(store: Store, columns: str, numbers: Iterable[int] | None) -> list[Any]:
     if numbers is None:
         return store.catalogue.rows(f"SELECT {columns} FROM photos ORDER BY number")
+    wanted = "(SELECT key AS turn, value AS number FROM json_each(?))"
     return store.catalogue.rows(
-        f"SELECT photos.{columns.replace(', ', ', photos.')} FROM json_each(?) JOIN photos ON number = value ORDER BY key",
-        listed(numbers),
+        f"SELECT {columns} FROM {wanted} JOIN photos USING (number) ORDER BY turn", listed(numbers)
     )
 
 

@@ -21,7 +21,7 @@ _MAX_DIMENSIONS = 256  # beyond this the closeness would overflow its 24 bits
 class Nearest(NamedTuple):
     """Each query's two nearest points, nearest first. Ties go to the lower index."""
 
-    index: NDArray[np.int32]  # (queries, 2); -1 where there are too few points
+    index: NDArray[np.int32]  # type: ignore[assignment]  # (queries, 2); -1 where there are too few points
     squared_distance: NDArray[np.int32]  # (queries, 2); `FAR` where there are too few points
 
 
