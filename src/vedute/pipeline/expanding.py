@@ -27,7 +27,7 @@ def neighbours_of_neighbours(store: Store, originals: Sequence[int], *, since: i
     frontier = np.unique(edges.pairs[edges.round >= since])
     frontier = frontier[room[frontier] > 0]
 
-    hubs = _hubs(graph)
+    hubs = np.array(_hubs(graph), np.int64)
     room[hubs] = size
     proposers = np.union1d(frontier, hubs)
 
