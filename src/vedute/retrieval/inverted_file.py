@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from vedute.retrieval.kernels import ASMK_STAR, MatchKernel, Selectivity
 from vedute.retrieval.signatures import Signatures
 from vedute.simd.compiler import kernel, step
-from vedute.simd.lanes import count_bits
+from vedute.simd.lanes import count_bits, prefetch
 
-SEGMENT_PHOTOS = 2**13
+SEGMENT_PHOTOS = 2**14
+_LISTS_AHEAD = 12
 
 
 class Segment(NamedTuple):
@@ -168,6 +169,11 @@ def _score(
 ) -> NDArray[np.float32]:
     sums = np.zeros(count, np.float32)
     for word in range(len(query)):
+        # Lists are short and far apart, so the time goes to waiting for memory.
+        ahead = starts[min(word + _LISTS_AHEAD, len(query) - 1)]
+        prefetch(photos, ahead)
+        prefetch(codes, ahead)
+        prefetch(codes, ahead + 8)
         weight = weights[word]
         for entry in range(np.uint64(starts[word]), np.uint64(ends[word])):
             sums[photos[entry]] += weight * _match(codes, entry, query, np.uint64(word), selectivity)

@@ -184,6 +184,17 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start bringing an element into the cache. An offset outside the array does no harm."""
+
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> None:
+        address = _pointer(context, builder, array, values[0], values[1], ir.IntType(8))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
 def gather_words(_: Any, array: Any, offsets: Any) -> Any:
     """The 32 bits that start at each offset: one load fetches two neighbouring 16-bit pixels."""
     if not _contiguous(array):

@@ -8,6 +8,7 @@ import functools
 import hashlib
 import io
 import os
+import sys
 import uuid
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -20,7 +21,22 @@ from vedute.errors import DamagedCollection, VeduteError
 
 Arrays = Mapping[str, NDArray[Any]]
 
-_MAPPED_AT_ONCE = 96  # each mapping holds a file descriptor, and macOS allows 256 of them
+_FILES_WANTED = 10240  # the most that macOS grants
+
+
+@functools.cache
+def _mapped_at_once() -> int:
+    """Each mapping holds a file descriptor, and matching a large collection reads all its shards in no order."""
+    if sys.platform == "win32":
+        return _FILES_WANTED // 2
+    import resource
+
+    allowed, most = (_FILES_WANTED if limit < 0 else limit for limit in resource.getrlimit(resource.RLIMIT_NOFILE))
+    if allowed < (wanted := min(most, _FILES_WANTED)):
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+            allowed = wanted
+    return min(allowed, _FILES_WANTED) * 2 // 5
 
 
 class Shards:
@@ -30,7 +46,7 @@ class Shards:
         self.collection = collection
         self._folder = collection / "shards"
         self._layouts: dict[str, tuple[np.dtype, int]] = {}
-        self.read = functools.lru_cache(_MAPPED_AT_ONCE)(self._map)
+        self.read = functools.lru_cache(_mapped_at_once())(self._map)
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return Shards, (self.collection,)
