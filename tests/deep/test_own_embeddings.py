@@ -79,6 +79,16 @@ def test_each_kind_of_photo_is_one_theme_and_the_largest_comes_first(mined):
         mined.views(theme=4)
 
 
+def test_the_report_pictures_the_themes_of_its_subset(mined, tmp_path):
+    def themes_part(page):
+        return page.read_text(encoding="utf-8").partition('<ol class="themes">')[2]
+
+    assert all(f'alt="{theme.views[0]}"' in themes_part(mined.path / "report.html") for theme in mined.themes())
+    mined.export("report", tmp_path / "masks.html", theme=2)
+    assert 'alt="masks/' in themes_part(tmp_path / "masks.html")
+    assert "boats/" not in themes_part(tmp_path / "masks.html")
+
+
 def test_a_themes_views_follow_pins_and_exclusions(copy):
     first, *_, last = copy.themes()[0].views
     copy.exclude(first)

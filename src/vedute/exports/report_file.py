@@ -6,6 +6,7 @@ from vedute.exports.formats import Export, Exported
 from vedute.exports.report import Report, ReportView, render_report
 from vedute.photos.finding import display_name
 from vedute.queries.overview import overview
+from vedute.queries.themes import themes
 from vedute.queries.views import USUAL_VIEWS, select, views
 from vedute.store.shards import write_whole
 from vedute.views.members import coverage_curve
@@ -36,6 +37,7 @@ def write(export: Export) -> Exported:
         curve=coverage_curve(snapshot.graph, order, among=nodes.among).tolist(),
         thumbnail=thumbnail,
         simulated=is_simulated,
+        themes=themes(snapshot, among=nodes.among),
     )
     write_whole(export.path, render_report(report).encode())
     return export.done(len(report.views))
