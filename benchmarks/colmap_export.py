@@ -15,7 +15,6 @@ import vedute
 from vedute.exports.colmap_library import pycolmap
 
 FINE = {"max_side": 1024, "max_features": 4000}
-STRONG_INLIERS = 150
 
 
 def match_with_vedute(photos, folder, settings, **selection):
@@ -73,14 +72,12 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         photos, sideways = arguments.photos, store_half_sideways(arguments.photos, Path(scratch, "sideways"))
         match_with_vedute(photos, Path(scratch, "warm-up"), {})  # compiles or loads the kernels
-        strong = FINE | {"min_inliers": STRONG_INLIERS}
         runs = {
             "COLMAP, one camera": (photos, lambda *at: match_with_colmap(*at, pycolmap.CameraMode.SINGLE)),
             "vedute, fine": (photos, lambda *at: match_with_vedute(*at, FINE)),
             "vedute, fine, half sideways": (sideways, lambda *at: match_with_vedute(*at, FINE)),
             "vedute, default": (photos, lambda *at: match_with_vedute(*at, {})),
             "vedute, fine, connected": (photos, lambda *at: match_with_vedute(*at, FINE, connected=True)),
-            "vedute, strong, connected": (photos, lambda *at: match_with_vedute(*at, strong, connected=True)),
         }
         for name, (source, match) in list(runs.items())[arguments.no_peer :]:
             folder = Path(tempfile.mkdtemp(dir=scratch))

@@ -1,6 +1,6 @@
 """What deep features add: search on Oxford, pairs on Venice, themes among both, and the index for large collections.
 
-python -P benchmarks/deep.py {search,pairs,themes,index} DATA WORK
+python benchmarks/deep.py {search,pairs,themes,index} DATA WORK
 
 DATA holds oxford/{photos,queries,truth.json} and venice/photos. Collections and embeddings are kept in WORK, and
 are used again by later runs.

@@ -128,7 +128,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if not arguments.collection.exists():
         vedute.mine(arguments.oxford / "photos", arguments.collection)
-    study = vedute.open(arguments.collection)._ask(Study, arguments.oxford / "truth.json")
+    study = vedute.open(arguments.collection).ask(Study, arguments.oxford / "truth.json")
     stages(study)
     kernel_table(study)
     plots = {

@@ -75,7 +75,7 @@ def main() -> None:
         cpu=lambda: os.times().children_user + os.times().children_system,
     )
     if arguments.grow:
-        grown(collection._ask(SearchIndex.of), arguments.grow)
+        grown(collection.ask(SearchIndex.of), arguments.grow)
 
 
 if __name__ == "__main__":

@@ -41,8 +41,8 @@ def main() -> None:
     parser.add_argument("other", type=Path)
     arguments = parser.parse_args()
     ukbench = vedute.open(arguments.ukbench)
-    index, other = ukbench._ask(SearchIndex.of), vedute.open(arguments.other)._ask(SearchIndex.of)
-    photos, groups = features_of(index), {frozenset(judged.relevant) for judged in ukbench._ask(groups_of, 4)}
+    index, other = ukbench.ask(SearchIndex.of), vedute.open(arguments.other).ask(SearchIndex.of)
+    photos, groups = features_of(index), {frozenset(judged.relevant) for judged in ukbench.ask(groups_of, 4)}
     sets = {"true": [], "other object": [], "other collection": []}
     for group in groups:
         sets["true"] += [pair(photos[a], photos[b]) for a, b in itertools.combinations(sorted(group), 2)]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -18,20 +19,30 @@ from vedute.queries.subsets import Subset
 from vedute.queries.themes import Theme, themes
 from vedute.queries.views import Selection, Views, views
 from vedute.settings import Settings
-from vedute.store.folder import Store
+from vedute.store.folder import Store, is_collection
 from vedute.store.summary import Mark, Photo, put_marks
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+    from vedute.compression import Compressed
+    from vedute.exports.formats import Exported
     from vedute.mining import Checked
     from vedute.photos.times import DateOrder
     from vedute.pipeline.given_embeddings import EmbeddingsInput
     from vedute.pipeline.given_pairs import PairsInput
     from vedute.pipeline.user_masks import MaskSpec
+    from vedute.queries.doubts import Doubt
+    from vedute.queries.explore import Sight
+    from vedute.queries.locate import Location
     from vedute.queries.match import Match
+    from vedute.queries.outliers import Outlier
     from vedute.queries.outsiders import PhotoInput
+    from vedute.queries.route import Route
+    from vedute.queries.scanning import Scanned
     from vedute.queries.search import Searches
+    from vedute.queries.snapshot import Snapshot
+    from vedute.queries.subsets import Box
 
 PathInput = str | os.PathLike
 Answer = TypeVar("Answer")
@@ -48,9 +59,14 @@ class Collection:
         self._snapshots = Snapshots(self._store)
         self.path = self._store.folder
 
-    def _ask(self, query: Callable[..., Answer], *arguments: Any) -> Answer:
-        with self._snapshots.latest() as snapshot:
-            return query(snapshot, *arguments)
+    def snapshot(self) -> AbstractContextManager["Snapshot"]:
+        """The collection as it stands, held still for a `with` block. A writer waits until the block ends."""
+        return self._snapshots.latest()
+
+    def ask(self, query: Callable[..., Answer], *arguments: Any, **options: Any) -> Answer:
+        """Call a function whose first argument is a snapshot, such as the experiments in `vedute.evaluation`."""
+        with self.snapshot() as snapshot:
+            return query(snapshot, *arguments, **options)
 
     @property
     def settings(self) -> Settings:
@@ -58,7 +74,7 @@ class Collection:
 
     def overview(self) -> Overview:
         """The counts of photos, edges and scenes, and the files that were skipped."""
-        return self._ask(overview)
+        return self.ask(overview)
 
     def views(
         self,
@@ -70,32 +86,32 @@ class Collection:
         **subset: Any,
     ) -> Views:
         """The first k views, 20 by default. `subset` takes tags, bbox, scene, theme, owner, since and until."""
-        return self._ask(views, Selection(k, method, cover, connected, Subset(**subset)), self.thumbnail)
+        return self.ask(views, Selection(k, method, cover, connected, Subset(**subset)), self.thumbnail)
 
     def photos(self, **subset: Any) -> list[Photo]:
         """Every photo, or those of a subset, in input order. Copies are included."""
-        return self._ask(lambda snapshot: snapshot.photos(Subset(**subset).of(snapshot).nonzero()[0]))
+        return self.ask(lambda snapshot: snapshot.photos(Subset(**subset).of(snapshot).nonzero()[0]))
 
     def scenes(self) -> list[Scene]:
-        return self._ask(groups.scenes)
+        return self.ask(groups.scenes)
 
     def themes(self) -> list[Theme]:
         """Groups of photos that are alike in meaning, the largest first. Only a collection with embeddings has any."""
-        return self._ask(themes)
+        return self.ask(themes)
 
     def copies(self) -> list[Copies]:
-        return self._ask(groups.copies)
+        return self.ask(groups.copies)
 
     def edges(self) -> list[Edge]:
-        return self._ask(groups.edges)
+        return self.ask(groups.edges)
 
     def graph(self) -> "csr_array":
         """The similarity matrix, with a row and a column for each of `photos()`. Those of copies are empty."""
-        return self._ask(groups.matrix)
+        return self.ask(groups.matrix)
 
     def thumbnail(self, photo: Any) -> bytes:
         """A JPEG of at most 320 pixels, which is there even while the original is not."""
-        return self._ask(lambda snapshot: snapshot.thumbnail(snapshot.number_of(photo)))
+        return self.ask(lambda snapshot: snapshot.thumbnail(snapshot.number_of(photo)))
 
     def export(
         self,
@@ -107,29 +123,78 @@ class Collection:
         cover: float | None = None,
         connected: bool = False,
         **options: Any,
-    ) -> Any:
+    ) -> "Exported":
         """Write the collection in another format. `options` are a subset's, as for `views`, and the format's own."""
-        subset = Subset(**{name: options.pop(name) for name in vars(Subset()) if name in options})
-        selection = Selection(k, method, cover, connected, subset)
-        return self._ask(lambda snapshot: export(snapshot, format, _path(path), selection, **options))
+        selection = Selection(k, method, cover, connected, _take_subset(options))
+        return self.ask(export, format, _path(path), selection, **options)
 
     def search(self, *photos: Any, by: str = "geometry", k: int = 20, **options: Any) -> "Searches":
-        """The k photos that show the same thing as each query, or with `by="meaning"` the same kind of thing."""
+        """The k photos that show the same thing as each query, or with `by="meaning"` the same kind of thing.
+
+        `options` are box, kernel, alpha, tau, words, rerank, rerank_depth, verifier, shortlist, expand and
+        further_checks.
+        """
         choose("way to search", by, dict.fromkeys(["geometry", "meaning"]))
         if by == "geometry":
             from vedute.queries.search import search
 
-            return self._ask(lambda snapshot: search(snapshot, photos, k=k, **options))
+            return self.ask(search, photos, k=k, **options)
         from vedute.queries.meaning import search_by_meaning
 
         if given := [name for name, value in options.items() if value is not None]:
             raise UsageError(f"a search by meaning takes no {given[0].replace('_', '-')}")
-        return self._ask(lambda snapshot: search_by_meaning(snapshot, photos, k=k))
+        return self.ask(search_by_meaning, photos, k=k)
 
-    def locate(self, *photos: "PhotoInput", **options: Any) -> Any:
+    def locate(self, *photos: Any, gazetteer: PathInput | None = None, wikipedia: bool = False) -> "list[Location]":
+        """Where photos were taken; with none given, those of the collection that have no geotag.
+
+        Articles come from a `gazetteer` table, or from the live `wikipedia`, which is then sent rough positions.
+        """
         from vedute.queries.locate import locate
 
-        return self._ask(lambda snapshot: locate(snapshot, photos, **options))
+        return self.ask(locate, photos, gazetteer=gazetteer, wikipedia=wikipedia)
+
+    def doubts(self) -> "list[Doubt]":
+        """The geotags that the photos' own matches contradict."""
+        from vedute.queries.doubts import doubts
+
+        return self.ask(doubts)
+
+    def explore(
+        self, *, bbox: "Box | None" = None, zoom: float | None = None, k: int = 30, **articles: Any
+    ) -> "list[Sight]":
+        """The most photographed scenes of a map area, named from tags and from `articles` as in `locate`."""
+        from vedute.queries.explore import explore
+
+        return self.ask(explore, bbox=bbox, zoom=zoom, k=k, **articles)
+
+    def route(self, *trip: PathInput, outputs: PathInput | Iterable[PathInput] = (), **options: Any) -> "Route":
+        """The route of a trip's folders or photos, or of a subset. `outputs` are .geojson or .gpx files to write.
+
+        `options` are reach, pause, gazetteer and wikipedia, and a subset's.
+        """
+        from vedute.exports.route_files import saved_route
+
+        subset = _take_subset(options)
+        return self.ask(saved_route, trip, outputs=[_path(path) for path in _texts(outputs)], subset=subset, **options)
+
+    def outliers(self) -> "list[Outlier]":
+        """The scenes that lie far from the rest in position or tags."""
+        from vedute.queries.outliers import outliers
+
+        return self.ask(outliers)
+
+    def compress(self, path: PathInput, *, progress: bool | Progress = False, **options: Any) -> "Compressed":
+        """Make a small collection of only the views. `options` are located, method, support and keep."""
+        from vedute.compression import compress
+
+        return compress(self, path, progress=_progress(progress), **options)
+
+    def scan(self, *photos: "PhotoInput") -> "list[Scanned]":
+        """Locate photos by trying the views in order, as far as the first match."""
+        from vedute.queries.scanning import scan
+
+        return self.ask(scan, photos)
 
     def pin(self, *photos: Any) -> None:
         """Put photos first among the views, from now on."""
@@ -145,7 +210,7 @@ class Collection:
 
     def _mark(self, photos: Iterable[Any], mark: Mark | None) -> None:
         with self._store.catalogue.writing(outdates=False):
-            self._ask(lambda snapshot: put_marks(self._store, snapshot.originals_of(photos), mark))
+            self.ask(lambda snapshot: put_marks(self._store, snapshot.originals_of(photos), mark))
 
     def forget(self, *photos: Any, deleted: bool = False, progress: bool | Progress = False) -> int:
         """Erase photos, the photos below folders, or whole sources, with their copies. Returns how many.
@@ -217,8 +282,8 @@ def mine(
 
     With no `sources`, all that the collection knows are looked at again. `metadata` names tables and GPX tracks,
     which `date_order` and `utc_offset` help to read. `exclude` holds patterns of files to leave out, and `mask` the
-    parts of every photo to ignore. `pairs` lists the pairs to verify, in place of predicted ones unless a
-    `predictor` is named too. `readmit` lets forgotten photos back in, and `simulated` makes the report say so.
+    parts of every photo to ignore. `pairs` lists pairs to verify; a new collection then predicts none, unless a
+    `predictor` is named. `readmit` lets forgotten photos back in, and `simulated` makes the report say so.
     `deep` is True, or a model's name or folder, and gives themes, search by meaning and more pairs; False undoes it.
     So do your own `embeddings`: an .npz file of `names` and `vectors`, or a mapping from photos' names to vectors.
     Only new work is done, on `workers` threads or on the Dask cluster at `scheduler`. `settings` are the fields of
@@ -228,7 +293,7 @@ def mine(
     from vedute.pipeline.given_embeddings import read_embeddings
     from vedute.pipeline.given_pairs import read_pairs
 
-    if pairs is not None and preset is None and "predictor" not in settings:
+    if pairs is not None and preset is None and "predictor" not in settings and not is_collection(_path(collection)):
         settings = {"predictor": "none", "rounds": 0} | settings
     request = mining.Request(
         sources=_texts(sources),
@@ -262,6 +327,10 @@ def match(
 
     options = with_method_names(_with_mask({"verifier": method, **settings}, mask))
     return match(a, b, Settings().changed(preset, **options))
+
+
+def _take_subset(options: dict[str, Any]) -> Subset:
+    return Subset(**{name: options.pop(name) for name in vars(Subset()) if name in options})
 
 
 def _with_mask(settings: dict[str, Any], mask: "MaskSpec | Sequence[MaskSpec] | None") -> dict[str, Any]:

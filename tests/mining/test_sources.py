@@ -73,6 +73,7 @@ def server(tmp_path):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             name, _, query = self.path[1:].partition("?")
+            name = name.rstrip("/")
             login = "Basic " + base64.b64encode(b"user:open sesame").decode()
             if name == "loop.jpg":
                 self.send_response(302)
@@ -113,9 +114,10 @@ def test_a_list_mixes_paths_and_addresses_and_keeps_no_secret(command, server, t
     assert b"sesame" not in stored and "sesame" not in done.stdout + done.stderr
 
 
-def test_one_address_is_a_source(server, tmp_path):
-    [photo] = vedute.mine(f"http://{server}/s0-0.jpg?sig=sesame", tmp_path / "c").photos()
-    assert (photo.photo, photo.path) == ("s0-0.jpg", f"http://{server}/s0-0.jpg")
+@pytest.mark.parametrize("ending", ["", "/"])
+def test_one_address_is_a_source(server, tmp_path, ending):
+    [photo] = vedute.mine(f"http://{server}/s0-0.jpg{ending}?sig=sesame", tmp_path / "c").photos()
+    assert (photo.photo, photo.path) == ("s0-0.jpg", f"http://{server}/s0-0.jpg{ending}")
 
 
 def test_a_bucket_is_read_like_a_folder(command, tmp_path):

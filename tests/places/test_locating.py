@@ -42,7 +42,7 @@ class Town:
     gazetteer: Path
 
     def ask(self, query, **options):
-        return self.collection._ask(partial(query, **options))
+        return self.collection.ask(partial(query, **options))
 
     def scene(self, subject):
         return next(scene.scene for scene in self.collection.scenes() if self.shots[subject][0] in scene.photos)

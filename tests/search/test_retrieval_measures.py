@@ -33,10 +33,10 @@ def test_the_command_scores_a_truth_file_with_its_queries_beside_it(mined_crowd,
 
 
 def test_groups_are_runs_of_names(mined_crowd):
-    truth = mined_crowd.collection._ask(groups_of, 3)
+    truth = mined_crowd.collection.ask(groups_of, 3)
     assert [judged.relevant for judged in truth[2:4]] == [{0, 1, 2}, {3, 4, 5}]
     with pytest.raises(VeduteError, match="groups of 4"):
-        mined_crowd.collection._ask(groups_of, 4)
+        mined_crowd.collection.ask(groups_of, 4)
 
 
 @pytest.mark.parametrize(
@@ -52,4 +52,4 @@ def test_groups_are_runs_of_names(mined_crowd):
 def test_a_faulty_truth_file_is_refused_with_the_reason(mined_crowd, tmp_path, text, message):
     (path := tmp_path / "truth.json").write_text(text)
     with pytest.raises(VeduteError, match=message):
-        mined_crowd.collection._ask(lambda snapshot: evaluate_retrieval(snapshot, read_truth(snapshot, path)))
+        mined_crowd.collection.ask(lambda snapshot: evaluate_retrieval(snapshot, read_truth(snapshot, path)))

@@ -8,7 +8,20 @@ from typing import Annotated
 import typer
 
 import vedute
-from vedute.cli import browse, exchange, experiments, match, mine, places, search, serve, upkeep, vectors
+from vedute.cli import (
+    browse,
+    exchange,
+    experiments,
+    features,
+    match,
+    mine,
+    places,
+    search,
+    serve,
+    shape,
+    upkeep,
+    vectors,
+)
 from vedute.cli.options import Command
 from vedute.cli.output import note, say
 from vedute.errors import UsageError, VeduteError
@@ -20,20 +33,26 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_evaluate = typer.Typer(no_args_is_help=True, help="Measure rankings, matching, prediction, search and location.")
+_evaluate = typer.Typer(
+    no_args_is_help=True, help="Measure rankings, matching, prediction, search, location and shapes."
+)
 
 _PANELS: dict[str, list[Command]] = {
     "Mine": [mine.mine, mine.demo, match.match],
-    "Look": [browse.views, browse.scenes, browse.themes, browse.photos, browse.copies, *serve.COMMANDS],
-    "Search and locate": [*search.COMMANDS, *places.COMMANDS],
-    "Exchange": exchange.COMMANDS,
+    "Look": [browse.views, browse.scenes, browse.themes, browse.photos, browse.copies, serve.serve],
+    "Search and locate": [search.search, places.locate, places.explore, places.route],
+    "Exchange": [exchange.export, exchange.fetch],
     "Look after": [upkeep.pin, upkeep.exclude, upkeep.forget, upkeep.relocate, upkeep.check],
-    "Study": experiments.COMMANDS,
+    "Study": [experiments.compress, experiments.scan, experiments.outliers, features.features, shape.shape],
 }
+_EXPERIMENTS: list[Command] = [
+    *(experiments.views, experiments.matching, experiments.prediction, experiments.compression),
+    *(search.retrieval, places.location, places.geotags, features.detectors, shape.partitions),
+]
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
-for _command in (*experiments.EXPERIMENTS, *search.EXPERIMENTS, *places.EXPERIMENTS):
+for _command in _EXPERIMENTS:
     _evaluate.command()(_command)
 app.add_typer(_evaluate, name="evaluate", rich_help_panel="Study")
 app.add_typer(vectors.app, name="vectors", rich_help_panel="Study")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from vedute.cli.browse import open_collection
-from vedute.cli.options import CollectionPath, Command, option_group, subset_options, view_options
+from vedute.cli.options import CollectionPath, option_group, subset_options, view_options
 from vedute.cli.output import Json, counted, note, print_json, say
 from vedute.methods import choose
 
@@ -91,6 +91,3 @@ def fetch(
     say(f"{output} holds {counted(fetched.photos, 'photo')} ({fetched.downloaded:,} new) of {fetched.total:,} found.")
     if fetched.photos:
         say(f"Next: vedute mine {shlex.quote(str(output))} -o COLLECTION")
-
-
-COMMANDS: list[Command] = [export, fetch]

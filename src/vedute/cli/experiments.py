@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from vedute.cli.browse import open_collection
-from vedute.cli.options import CollectionPath, Command, option_group, subset_options
+from vedute.cli.options import CollectionPath, option_group, subset_options
 from vedute.cli.output import Json, counted, note, print_json, print_table, say
 from vedute.pipeline.progress import TerminalProgress
 
@@ -191,9 +191,7 @@ def compress(
     kept: dict[str, Any],
 ) -> None:
     """Make a small collection of only the views, to locate photos with."""
-    from vedute.compression import compress
-
-    made = compress(open_collection(collection), output, located=located, progress=TerminalProgress(), **kept)
+    made = open_collection(collection).compress(output, located=located, progress=True, **kept)
     if json:
         print_json(made)
     else:
@@ -208,9 +206,7 @@ def scan(
     json: Json = False,
 ) -> None:
     """Locate photos by trying the views in order, as far as the first match. It suits a compressed collection."""
-    from vedute.queries.scanning import scan
-
-    found = open_collection(collection)._ask(scan, photos)
+    found = open_collection(collection).scan(*photos)
     rows = ((s.query, s.photo and f"{s.lat:.5f}, {s.lon:.5f}", s.photo, s.inliers, s.tried) for s in found)
     _list(found, ["photo", "position", "first match", "inliers", "tried"], rows, json)
     for error in filter(None, (scanned.error for scanned in found)):
@@ -221,9 +217,7 @@ def scan(
 
 def outliers(collection: CollectionPath, json: Json = False) -> None:
     """List the scenes that lie far from the rest in position or tags, with the tags that would exclude them."""
-    from vedute.queries.outliers import outliers
-
-    found = open_collection(collection)._ask(outliers)
+    found = open_collection(collection).outliers()
     if not found and not json:
         say("No scene stands apart.")
         return
@@ -233,7 +227,3 @@ def outliers(collection: CollectionPath, json: Json = False) -> None:
 
 def _list(found: Any, header: Sequence[str], rows: Iterable[Sequence[object]], json: bool) -> None:
     print_json(found) if json else print_table(header, rows)
-
-
-COMMANDS: list[Command] = [compress, scan, outliers]
-EXPERIMENTS: list[Command] = [views, matching, prediction, compression]  # under `vedute evaluate`

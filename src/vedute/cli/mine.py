@@ -64,7 +64,9 @@ def mine(
         list[str] | None, typer.Option(metavar="PATTERN", help="Leave these files or folders out.")
     ] = None,
     mask: Masks = None,
-    pairs: Annotated[Path | None, typer.Option(help="Verify these pairs, two names a line, and predict none.")] = None,
+    pairs: Annotated[
+        Path | None, typer.Option(help="Verify these pairs, two names a line. A new collection predicts no others.")
+    ] = None,
     readmit: Annotated[bool, typer.Option("--readmit", help="Let forgotten photos back in.")] = False,
     preset: Preset = None,
     workers: Annotated[int | None, typer.Option(help="Threads to use; all cores by default.")] = None,

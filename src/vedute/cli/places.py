@@ -1,14 +1,13 @@
 """The commands that tell where photos were taken."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from vedute.cli.browse import open_collection
-from vedute.cli.options import CollectionPath, Command, option_group, subset_options
+from vedute.cli.options import CollectionPath, option_group, subset_options
 from vedute.cli.output import Json, counted, note, print_json, print_table, say
 from vedute.errors import UsageError
 
@@ -46,12 +45,12 @@ def locate(
         raise UsageError("--doubtful checks the collection's own geotags, and takes neither photos nor articles")
     opened = open_collection(collection)
     if doubtful:
-        print_json(_doubts(opened)) if json else _print_doubts(_doubts(opened))
+        print_json(opened.doubts()) if json else _print_doubts(opened.doubts())
         return
     found = _locate(opened, photos or [], articles)
     print_json(found) if json else _print_locations(found)
     _warn(location.warning for location in found)
-    if not photos and (count := len(_doubts(opened))):
+    if not photos and (count := len(opened.doubts())):
         note(f"The matches of {counted(count, 'photo')} contradict the recorded geotag. Add --doubtful to list them.")
 
 
@@ -63,12 +62,6 @@ def _locate(collection: "Collection", photos: Sequence[str], articles: dict[str,
 
     with announcing_compilation(TerminalProgress()):
         return collection.locate(*photos, **articles)
-
-
-def _doubts(collection: "Collection") -> list["Doubt"]:
-    from vedute.queries.doubts import doubts
-
-    return collection._ask(doubts)
 
 
 def _print_locations(found: Sequence["Location"]) -> None:
@@ -115,9 +108,7 @@ def explore(
     articles: dict[str, Any],
 ) -> None:
     """List the most photographed scenes of a map area, with their names."""
-    from vedute.queries.explore import explore
-
-    sights = open_collection(collection)._ask(partial(explore, bbox=bbox, zoom=zoom, k=k, **articles))
+    sights = open_collection(collection).explore(bbox=bbox, zoom=zoom, k=k, **articles)
     if json:
         print_json(sights)
     elif sights:
@@ -147,11 +138,9 @@ def route(
     articles: dict[str, Any],
 ) -> None:
     """Draw a trip's route: its photos located, ordered by time and merged into stops."""
-    from vedute.exports.route_files import saved_route
-    from vedute.queries.subsets import Subset
-
-    options = {"outputs": outputs or (), "subset": Subset(**subset), "reach": reach, "pause": pause, **articles}
-    found = open_collection(collection)._ask(lambda snapshot: saved_route(snapshot, trip or (), **options))
+    found = open_collection(collection).route(
+        *trip or (), outputs=outputs or (), reach=reach, pause=pause, **subset, **articles
+    )
     if json:
         print_json(found)
     elif found.legs:
@@ -179,7 +168,7 @@ def location(
     """Measure how many photos are located, and how well, against their recorded geotags."""
     from vedute.evaluation.location import evaluate_location
 
-    scores = open_collection(collection)._ask(partial(evaluate_location, every=every))
+    scores = open_collection(collection).ask(evaluate_location, every=every)
     if json:
         print_json(scores)
         return
@@ -197,7 +186,7 @@ def geotags(
     """Measure how many wrong geotags are found, by moving some. The collection is not changed."""
     from vedute.evaluation.location import evaluate_doubts
 
-    score = open_collection(collection)._ask(partial(evaluate_doubts, share=share, metres=metres, seed=seed))
+    score = open_collection(collection).ask(evaluate_doubts, share=share, metres=metres, seed=seed)
     if json:
         print_json(score)
     else:
@@ -215,7 +204,3 @@ def _few(names: Sequence[str]) -> str:
 def _warn(warnings: Iterable[str | None]) -> None:
     for warning in dict.fromkeys(filter(None, warnings)):
         note(warning)
-
-
-COMMANDS: list[Command] = [locate, explore, route]
-EXPERIMENTS: list[Command] = [location, geotags]  # under `vedute evaluate`

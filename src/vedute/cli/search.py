@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from vedute.cli.browse import open_collection
-from vedute.cli.options import CollectionPath, Command, option_group
+from vedute.cli.options import CollectionPath, option_group
 from vedute.cli.output import Json, counted, print_json, print_table, say
 from vedute.errors import UsageError, VeduteError
 from vedute.pipeline.progress import TerminalProgress
@@ -38,6 +38,9 @@ def search(
         list[str], typer.Argument(metavar="PHOTO...", help="Files, or the names of photos in the collection.")
     ],
     k: Annotated[int, typer.Option("-k", help="Results for each photo.")] = 20,
+    by: Annotated[
+        Literal["geometry", "meaning"], typer.Option(help="Meaning needs a collection mined with --deep.")
+    ] = "geometry",
     box: Annotated[
         str | None, typer.Option(help="Search for one part: left,top,right,bottom in pixels of the upright photo.")
     ] = None,
@@ -57,8 +60,8 @@ def search(
         if len(photos) > 1:
             raise UsageError("--draw shows the results for one photo at a time")
     with announcing_compilation(TerminalProgress()):
-        found = open_collection(collection).search(photos, k=k, box=box, **options)
-    print_json(found) if json else _print_searches(found)
+        found = open_collection(collection).search(photos, by=by, k=k, box=box, **options)
+    print_json(found) if json else _print_searches(found, by)
     if all(answer.error for answer in found):
         raise VeduteError(
             f"cannot use {found[0].query}: {found[0].error}" if len(found) == 1 else "no query was usable"
@@ -67,7 +70,7 @@ def search(
         save_drawing(found.draw(), draw)
 
 
-def _print_searches(found: Sequence["Search"]) -> None:
+def _print_searches(found: Sequence["Search"], by: str) -> None:
     for place, answer in enumerate(found):
         if place:
             say("")
@@ -76,7 +79,8 @@ def _print_searches(found: Sequence["Search"]) -> None:
                 say(f"{answer.query}: cannot be used: {answer.error}")
             continue
         verified = sum(result.verified for result in answer.results)
-        say(f"{answer.query}: {counted(verified, 'verified match', 'verified matches') if verified else 'no match'}")
+        verdict = counted(verified, "verified match", "verified matches") if verified else "no match"
+        say(f"{answer.query}: {verdict if by == 'geometry' else 'alike in meaning'}")
         rows = [
             (
                 *(rank, result.photo, f"{result.score:.3f}", result.inliers or None),
@@ -113,15 +117,11 @@ def retrieval(
     from vedute.pipeline.run import announcing_compilation
 
     opened = open_collection(collection)
-    judged = opened._ask(read_truth, truth, queries) if truth else opened._ask(groups_of, groups)
+    judged = opened.ask(read_truth, truth, queries) if truth else opened.ask(groups_of, groups)
     with announcing_compilation(TerminalProgress()):
-        measured = opened._ask(lambda snapshot: evaluate_retrieval(snapshot, judged, **options))
+        measured = opened.ask(evaluate_retrieval, judged, **options)
     if json:
         print_json(measured)
         return
     row = measured.queries, measured.map, measured.ns, measured.ms_per_query
     print_table(["queries", "mAP", "N-S score", "ms a query"], [row])
-
-
-COMMANDS: list[Command] = [search]
-EXPERIMENTS: list[Command] = [retrieval]  # under `vedute evaluate`

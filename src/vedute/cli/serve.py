@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import vedute
-from vedute.cli.options import CollectionPath, Command
+from vedute.cli.options import CollectionPath
 from vedute.cli.output import Json, note, print_json, say
 from vedute.cli.places import article_options
 from vedute.errors import MissingExtra
@@ -54,7 +54,3 @@ def serve(
         threading.Thread(target=typer.launch, args=[server.link], daemon=True).start()
     with contextlib.suppress(KeyboardInterrupt):
         server.run()
-
-
-COMMANDS: list[Command] = [serve]
-EXPERIMENTS: list[Command] = []  # under `vedute evaluate`

@@ -63,6 +63,30 @@ def shape(
         print_table(["x0", "y0", "x1", "y1"], ([float(f"{value:.8g}") for value in cut] for cut in cuts))
 
 
+def partitions(
+    first: Annotated[Path, typer.Argument(help="A label image, as `vedute shape --labels` saves it.")],
+    second: Annotated[Path, typer.Argument(help="Another of the same size. 0 is off the shape in both.")],
+    json: Json = False,
+) -> None:
+    """Measure how far two partitions of a shape differ: the Hamming and Rand errors."""
+    import numpy as np
+
+    from vedute.evaluation.partitions import compare_partitions
+    from vedute.photos.decoding import read_file
+
+    def labels(path: Path) -> np.ndarray:
+        try:
+            picture = _decoded(read_file(path))
+        except VeduteError as error:
+            raise VeduteError(f"{path}: {error}") from error
+        if len(picture.getbands()) == 1:
+            return np.asarray(picture)
+        return np.asarray(picture.convert("RGB")) @ [2**16, 2**8, 1]  # each colour is a part
+
+    errors = compare_partitions(labels(first), labels(second))
+    print_json(errors) if json else say(f"Hamming {errors.hamming:.3f}, Rand {errors.rand:.3f}")
+
+
 def _check_outputs(image: Path, labels: Path | None, svg: Path | None, step: str) -> None:
     from vedute.drawing.decomposition import SVG_OPENING
     from vedute.drawing.saving import check_drawing_path

@@ -138,7 +138,7 @@ def _match_afresh(run: Run, contents: Sequence[int], plan: Settings) -> tuple[In
     """Build the graph from nothing. Returns the predicted pairs of nodes and their scores, if there are any."""
     store, originals, scored = run.store, sorted(contents), None
     run = replace(
-        run, settings=store.settings.changed(**{name: getattr(plan, name) for name in ("predictor", *_OPTIONS)})
+        run, settings=store.settings.changed(**{name: getattr(plan, name) for name in ("predictor", "deep", *_OPTIONS)})
     )
     with store.catalogue.writing():
         store.remember(run.settings)

@@ -27,7 +27,7 @@ class Chosen:
     @cached_property
     def numbers(self) -> IntArray:
         if not self.is_views:
-            return np.flatnonzero(self.selection.subset.photos(self.snapshot.columns))
+            return np.flatnonzero(self.selection.subset.of(self.snapshot))
         order, nodes = select(self.snapshot, self.selection)
         return nodes.shown[order]
 

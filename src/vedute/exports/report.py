@@ -46,7 +46,7 @@ def render_report(report: Report) -> str:
     """Return the page, which runs no script and makes no request. It stays within 4 MB, or 5 MB with themes."""
     views = [(view.photo, view.members) for view in report.views[:_MOST_VIEWS]]
     shown = min(len(views), len(report.curve))
-    page = _templates().get_template("report.html")
+    page = templates().get_template("report.html")
     html = page.render(
         report=report,
         cards=embedded_gallery(views, report.thumbnail),
@@ -71,7 +71,7 @@ def _pictured_themes(report: Report) -> Iterator[tuple[Theme, Card]]:
 
 
 @cache
-def _templates() -> Environment:
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("vedute"), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from vedute.errors import VeduteError
 from vedute.queries.snapshot import Snapshot
+from vedute.store.folder import SYSTEM_FILES
 
-_SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 _NOT_PORTABLE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|[. ]$|^$')
 _STEM_BYTES = 180  # leaves room for a prefix and suffixes, within the 255 that file systems allow
 
@@ -63,7 +63,7 @@ def portable(name: str) -> str:
 def files_below(folder: Path) -> Iterator[Path]:
     """The files and links in a folder and below it, less those that systems and interrupted exports leave."""
     for entry in folder.iterdir() if folder.is_dir() else ():
-        if entry.name not in _SYSTEM_FILES and entry.suffix != ".partial":
+        if entry.name not in SYSTEM_FILES and entry.suffix != ".partial":
             yield from files_below(entry) if entry.is_dir() and not entry.is_symlink() else [entry]
 
 

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vedute.errors import UsageError
-from vedute.features.local import LocalFeatures
+from vedute.features.local import LocalFeatures, joined
 from vedute.methods import Methods
+from vedute.settings import Settings
 
 _MAX_DIMENSIONS = 256
 
@@ -28,6 +29,11 @@ def extract(extractor: Extractor, grey: NDArray[np.uint8], max_features: int) ->
         return found
     keypoints, descriptors = (np.asarray(part)[:max_features] for part in found)
     return as_features(keypoints, descriptors)
+
+
+def extract_all(grey: NDArray[np.uint8], settings: Settings) -> LocalFeatures:
+    """Every kind of feature that the settings name, as one set."""
+    return joined([extract(EXTRACTORS[kind], grey, settings.max_features) for kind in settings.features])
 
 
 def as_features(keypoints: NDArray, descriptors: NDArray) -> LocalFeatures:

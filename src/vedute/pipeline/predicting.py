@@ -30,6 +30,8 @@ def exhaustive(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> Pair
 
 def nothing(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> Pairs:
     """For users who bring their own pairs."""
+    if len(fresh) < len(originals):
+        run.progress.note("New photos are matched only in the pairs that you give; --predictor asmk would find theirs.")
     return np.empty((0, 2), np.int64)
 
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from vedute.errors import UnreadablePhoto
-from vedute.features.extractors import EXTRACTORS, extract
-from vedute.features.local import LocalFeatures, joined
+from vedute.features.extractors import extract_all
+from vedute.features.local import LocalFeatures
 from vedute.photos.decoding import Picture, decode
 from vedute.pipeline.local_features import with_masks
 from vedute.settings import Settings
@@ -30,8 +30,7 @@ class Outsider:
         except UnreadablePhoto as error:
             name = photo if isinstance(photo, str | os.PathLike) else "the photo"
             raise UnreadablePhoto(f"cannot read {name}: {error}") from None
-        grey = np.asarray(picture.image.convert("L"))
-        features = joined([extract(EXTRACTORS[kind], grey, settings.max_features) for kind in settings.features])
+        features = extract_all(np.asarray(picture.image.convert("L")), settings)
         return cls(picture, with_masks(features, picture.image.size, settings.mask))
 
     def in_original(self, points: NDArray[np.floating]) -> NDArray[np.float64]:

@@ -125,7 +125,7 @@ def _is_dated(known: Metadata | Photo) -> bool:
 def _members(snapshot: Snapshot, subset: Subset) -> list[_Shot]:
     """One photo of each group of copies: by preference one with a time, then with a geotag, then the original."""
     columns = snapshot.columns
-    numbers = np.flatnonzero(subset.photos(columns))
+    numbers = np.flatnonzero(subset.of(snapshot))
     is_copy = columns.shown[columns.node[numbers]] != numbers
     numbers = numbers[np.lexsort((is_copy, np.isnan(columns.lat[numbers]), np.isnan(columns.seconds[numbers])))]
     numbers = numbers[np.unique(columns.node[numbers], return_index=True)[1]]

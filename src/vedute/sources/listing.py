@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 def list_source(source: str, location: str, *, exclude: Sequence[str], pass_over: Callable[[Path], bool]) -> Listing:
     """`source` is as the user gave it, with any secret that its `location` lacks."""
     if is_web_address(source):
-        name = posixpath.basename(unquote(urlsplit(location).path)) or urlsplit(location).netloc
+        name = posixpath.basename(unquote(urlsplit(location).path).rstrip("/")) or urlsplit(location).netloc
         return Listing([_unseen(name)], [], {location: source})
     if is_url(source):
         from vedute.sources.remote import list_objects

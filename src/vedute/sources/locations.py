@@ -73,6 +73,8 @@ def _has_photo_name(address: str) -> bool:
 
 def as_given(location: str) -> str:
     """The source as a user would name it."""
+    if is_web_address(location):
+        return location
     bare = location.removesuffix(LISTED)
     return bare.removesuffix(IN_ARCHIVE) if split_member(bare) else bare.rstrip("/" + os.sep) or bare
 
@@ -80,9 +82,9 @@ def as_given(location: str) -> str:
 def path_of(location: str, relative: str) -> str:
     if location.endswith(LISTED):
         return relative
-    if location.endswith(os.sep):
-        return location + relative.replace("/", os.sep)
-    return location + relative if location.endswith("/") and not is_web_address(location) else location
+    if is_web_address(location) or not location.endswith(("/", os.sep)):
+        return location
+    return location + (relative.replace("/", os.sep) if location.endswith(os.sep) else relative)
 
 
 def name_of(location: str, relative: str) -> str:

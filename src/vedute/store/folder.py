@@ -14,7 +14,7 @@ from vedute.store.shards import Shards, write_whole
 
 _CATALOGUE = "vedute.sqlite"
 _LOCK = "vedute.lock"
-_SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def is_collection(folder: Path) -> bool:
@@ -27,7 +27,7 @@ def check_usable(folder: Path) -> None:
         return
     if not folder.is_dir():
         raise VeduteError(f"{folder} is not a folder; name a new or empty folder for the collection")
-    names = {path.name for path in folder.iterdir()} - _SYSTEM_FILES
+    names = {path.name for path in folder.iterdir()} - SYSTEM_FILES
     if _LOCK in names:  # an earlier run died while making the collection
         names = {name for name in names - {_LOCK} if not name.endswith(".partial")}
     if names:
@@ -121,7 +121,7 @@ def _remove(folder: Path, made: list[Path]) -> None:
     for path in folder.iterdir():
         if path.is_dir():
             shutil.rmtree(path)
-        elif path.name not in _SYSTEM_FILES:
+        elif path.name not in SYSTEM_FILES:
             path.unlink()
     for path in made:
         with contextlib.suppress(OSError):

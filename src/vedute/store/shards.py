@@ -64,6 +64,7 @@ class Shards:
         name = f"{kind}-{digest.hexdigest()[:32]}.npy"
         if not self.is_intact(name):
             write_whole(self._folder / name, *parts)
+            _sync_names(self._folder)
         return name
 
     def _map(self, name: str) -> Arrays:
@@ -99,6 +100,16 @@ class Shards:
             if path.name not in names:
                 with contextlib.suppress(PermissionError):  # on Windows, while a reader has it mapped
                     path.unlink(missing_ok=True)
+
+
+def _sync_names(folder: Path) -> None:
+    """Make a rename survive a power cut, before the catalogue relies on it. Windows and some network disks cannot."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def write_whole(path: Path, *parts: bytes | memoryview) -> None:

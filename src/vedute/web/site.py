@@ -32,7 +32,7 @@ class Site:
 
     def latest(self) -> AbstractContextManager[Snapshot]:
         """One state of the collection, for all that a page asks. Mining waits meanwhile, so read originals after."""
-        return self.collection._snapshots.latest()
+        return self.collection.snapshot()
 
 
 async def _site(request: Request) -> Site:

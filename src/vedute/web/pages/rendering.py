@@ -9,7 +9,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
-from vedute.exports.report import _templates as report_templates
+from vedute.exports.report import templates as report_templates
 from vedute.queries.snapshot import Snapshot
 from vedute.queries.status import Status, edition, status
 from vedute.web.guard import MOST_BODY_BYTES

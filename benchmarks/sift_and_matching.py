@@ -1,6 +1,6 @@
 """SIFT beside OpenCV's, and nearest descriptors beside Faiss's, on one core.
 
-    python benchmarks/kernels.py AFFINE
+    python benchmarks/sift_and_matching.py AFFINE
 
 AFFINE holds sequences of img1..img6 with H1toN.txt, as in Mikolajczyk et al. 2005.
 """
