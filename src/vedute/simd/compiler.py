@@ -79,17 +79,27 @@ class _Locator(caching._CacheLocator):
         return _fingerprint(Path(self._py_file))
 
     def get_disambiguator(self) -> str:
-        # Numba numbers a function's cached variants as it meets them, so two CPUs sharing a home could swap theirs.
-        target = numba.core.registry.cpu_target.target_context.codegen().magic_tuple()
-        return f"{self._line}-{hashlib.sha256(repr(target).encode()).hexdigest()[:8]}"
+        return str(self._line)
 
 
 class _Files(caching.CompileResultCacheImpl):
     _locator_classes = (_Locator,)
 
 
+class _Index(caching.IndexDataCacheFile):
+    def save(self, key: Any, data: Any) -> None:
+        # Numba numbers a function's variants as it meets them, so two processes could each take the other's file.
+        name = f"{self._index_name}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.nbc"
+        self._save_data(name, data)
+        self._save_index(self._load_index() | {key: name})
+
+
 class _Cache(caching.FunctionCache):
     _impl_class = _Files
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file = _Index(self._cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
 
     @contextlib.contextmanager
     def _guard_against_spurious_io_errors(self) -> Iterator[None]:
