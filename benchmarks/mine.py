@@ -24,8 +24,8 @@ def main(photos, work, peer):
     os.environ["VEDUTE_CACHE"] = str(work / "cache")
     cold = warm_up(work)
     shutil.rmtree(work / "warm/collection")
-    start_up = warm_up(work)
-    print(f"compiling        {cold.wall - start_up.wall:7.2f} s wall")
+    warm = warm_up(work)
+    print(f"compiling        {cold.wall - warm.wall:7.2f} s wall")
 
     whole = cost_of(*VEDUTE, "mine", photos, "-o", work / "whole")
     overview = vedute.open(work / "whole").overview()
@@ -44,15 +44,14 @@ def main(photos, work, peer):
 
     late = [photo.photo for photo in vedute.open(work / "whole").photos()[50::100]]
     vedute.mine(photos, work / "grown", exclude=[f"/{name}" for name in late])
-    shutil.copytree(work / "grown", work / "one more")
-    # Adding a single photo pays for all that does not depend on how many are added.
-    least = cost_of(*VEDUTE, "mine", "-o", work / "one more", *(f"--exclude=/{name}" for name in late[1:]))
+    # A run on two photos pays for starting Python, importing, and loading kernels and templates.
+    two = [photo.path for photo in vedute.open(work / "warm/collection").photos(scene=1)[:2]]
+    start_up = min(cost_of(*VEDUTE, "mine", *two, "-o", work / f"two-{turn}") for turn in range(3))
     more = cost_of(*VEDUTE, "mine", "-o", work / "grown", "--exclude=")
-    imports = min(cost_of(sys.executable, "-c", "import vedute.cli, vedute.pipeline.update") for _ in range(3))
     wanted = {pair for pair in pairs_of(work / "whole") if set(pair) & set(late)}
-    print(f"one more photo   {least}\nimports          {imports}")
+    print(f"start-up         {start_up}")
     print(
-        f"1% more          {more}  {(more.wall - imports.wall) / whole.wall:.1%} of the whole, imports aside; "
+        f"1% more          {more}  {(more.wall - start_up.wall) / whole.wall:.1%} of the whole, start-up aside; "
         f"{len(wanted & pairs_of(work / 'grown'))} of their {len(wanted)} pairs"
     )
 

@@ -12,7 +12,7 @@ VEDUTE = [sys.executable, "-m", "vedute"]
 class Cost(NamedTuple):
     wall: float
     cpu: float
-    megabytes: float  # peak resident memory, mapped shards included
+    megabytes: float  # peak resident memory, mapped shards included; never less than this process had at the start
 
     def __str__(self):
         return f"{self.wall:7.2f} s wall {self.cpu:7.2f} s CPU {self.megabytes:6.0f} MB"

@@ -5,7 +5,7 @@ pictures around it, laid over each other by that similarity, have nothing in com
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -139,8 +139,8 @@ class Link(NamedTuple):
     extent: Extent
 
 
-def find_overlays(links: Sequence[Link]) -> dict[int, Mask]:
-    """Where photos carry an overlay, given all the edges of the photos that have a patch or a stamp.
+def find_overlays(links: Sequence[Link], among: Set[int] | None = None) -> dict[int, Mask]:
+    """Where photos carry an overlay, given all the edges of the photos `among`, or of all that have a patch or a stamp.
 
     A stamp speaks for itself, and a patch needs a third photo. Neither counts where the same part of the photo
     mostly matches as a scene: that is a landmark, which two people happened to shoot alike.
@@ -152,7 +152,7 @@ def find_overlays(links: Sequence[Link]) -> dict[int, Mask]:
                 uses[photo].append((cells(side.points, side.size), link.extent >= Extent.PATCH))
     overlays: dict[int, Mask] = {}
     for link in links:
-        if link.extent < Extent.PATCH:
+        if link.extent < Extent.PATCH or (among is not None and not among >= set(link.photos)):
             continue
         regions = {
             p: around(side.points, side.size, reach=_REACH) for p, side in zip(link.photos, link.sides, strict=True)

@@ -28,7 +28,7 @@ def build_graph(run: Run, originals: Sequence[int]) -> None:
     while True:
         round, rounds_left, expanded = (state.get(name, 0) for name in ("round", "rounds_left", "expanded"))
         verify_waiting(run, originals, "Verifying neighbours" if expanded == round else "Verifying pairs")
-        if _mask_overlays(run.store, originals):
+        if _mask_overlays(run.store, originals, round):
             continue
         if fresh := sorted(catalogue.unsearched(run.store).intersection(originals)):
             pairs = _candidates(run, fresh, originals)
@@ -54,10 +54,10 @@ def _candidates(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> cat
     return np.vstack([pairs, pairs_by_meaning(run, fresh)])
 
 
-def _mask_overlays(store: Store, originals: Sequence[int]) -> bool:
+def _mask_overlays(store: Store, originals: Sequence[int], round: int) -> bool:
     """Mask watermarks and the like. Their photos are then verified and searched again, for what they really show."""
     current = set(originals)
-    suspects = catalogue.ends_of_edges(store, least_extent=Extent.PATCH) & current
+    suspects = catalogue.ends_of_edges(store, least_extent=Extent.PATCH, touched_in=round) & current
     if not suspects:
         return False
     features, thumbnails = FeatureReader.of(store), ChannelReader.of(store, THUMBNAILS)
@@ -68,7 +68,8 @@ def _mask_overlays(store: Store, originals: Sequence[int]) -> bool:
     ]
     old = features.masks
     masks = {
-        photo: encode_mask(found | decode_mask(old.get(photo, ""))) for photo, found in find_overlays(links).items()
+        photo: encode_mask(found | decode_mask(old.get(photo, "")))
+        for photo, found in find_overlays(links, suspects).items()
     }
     changed = {photo: mask for photo, mask in masks.items() if mask != old.get(photo)}
     if changed:

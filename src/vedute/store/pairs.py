@@ -98,10 +98,11 @@ def edges(store: Store, touching: Iterable[int] | None = None) -> list[Edge]:
     ]
 
 
-def ends_of_edges(store: Store, *, least_extent: int) -> set[int]:
-    return {
-        end for row in store.catalogue.rows("SELECT a, b FROM edges WHERE extent >= ?", least_extent) for end in row
-    }
+def ends_of_edges(store: Store, *, least_extent: int, touched_in: int) -> set[int]:
+    """The ends of the edges of some extent or more, where one end has gained an edge in the given round."""
+    touched = "IN (SELECT a FROM edges WHERE round = ? UNION SELECT b FROM edges WHERE round = ?)"
+    query = f"SELECT a, b FROM edges WHERE extent >= ? AND (a {touched} OR b {touched})"
+    return {end for row in store.catalogue.rows(query, least_extent, *[touched_in] * 4) for end in row}
 
 
 def unsearched(store: Store) -> set[int]:
