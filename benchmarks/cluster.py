@@ -3,6 +3,8 @@
 python benchmarks/cluster.py PHOTOS
 """
 
+import os
+import signal
 import sys
 import tempfile
 import threading
@@ -27,7 +29,7 @@ def main(photos, work):
     with LocalCluster(n_workers=usable_cores(), **options) as cluster:
         for title in ("cluster", "a worker killed"):
             if title != "cluster":
-                threading.Timer(local.wall / 3, cluster.workers[0].process.process.kill).start()
+                threading.Timer(local.wall / 3, os.kill, (cluster.workers[0].pid, signal.SIGKILL)).start()
             cost = cost_of(*VEDUTE, "mine", photos, "-o", work / title, "--scheduler", cluster.scheduler_address)
             same = results(work / title) == results(work / "local")
             print(f"{title:17}{cost.wall:6.1f} s, {cost.wall / local.wall:.2f}x, same result: {same}")
