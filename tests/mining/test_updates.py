@@ -7,6 +7,8 @@ from albums import Log, album, names, results, shot
 
 import vedute
 
+needs_links = pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
+
 
 @pytest.fixture
 def mined(tmp_path):
@@ -166,3 +168,20 @@ def test_deleted_photos_and_whole_sources_can_be_erased(mined, command, tmp_path
     assert (mined.photos(), mined.views(), mined.scenes()) == ([], [], [])
     again(mined, tmp_path / "a")
     assert len(names(mined)) == 5
+
+
+def test_a_source_that_moves_keeps_its_exclusions(mined, tmp_path):
+    again(mined, exclude="s1-*")
+    again(mined, (tmp_path / "a").rename(tmp_path / "b"))
+    again(mined)
+    assert names(mined) == ["s0-0.jpg", "s0-1.jpg", "s0-2.jpg"]
+
+
+@needs_links
+def test_a_link_left_in_a_sources_place_leads_to_the_same_source(mined, tmp_path):
+    before = results(mined)
+    (tmp_path / "a").symlink_to((tmp_path / "a").rename(tmp_path / "b"))
+    again(mined)
+    assert results(mined) == before and mined.photos()[0].path == str(tmp_path / "b/s0-0.jpg")
+    (tmp_path / "b").rename(tmp_path / "unplugged")
+    assert "is kept" in again(mined, tmp_path / "a").notes[0]

@@ -1,5 +1,6 @@
 """The first stage: bring the list of files up to date with what the sources hold."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -53,6 +54,9 @@ def survey(
             continue
         if store and not source:
             source = _moved_here(store, known, location, listing, progress)
+            if source and source.exclude and exclude is None:
+                patterns = source.exclude
+                listing = list_source(written, location, exclude=patterns, pass_over=is_collection)
         source = Source(source.source if source else max((s.source for s in known), default=0) + 1, location, patterns)
         known = [*(other for other in known if other.source != source.source), source]
         surveys[source.source] = Survey(source, listing)
@@ -62,7 +66,13 @@ def survey(
 
 
 def source_named(known: Sequence[Source], written: str) -> Source | None:
-    return next((source for source in known if source.given == as_given(location_of(written))), None)
+    """Links are followed on both sides: one may lead to an unplugged disk, or stand where a source used to be."""
+    given = as_given(location_of(written))
+    same = [source for source in known if source.given == given]
+    if not same and not is_url(given):
+        place = os.path.realpath(given)
+        same = [source for source in known if source.is_folder and os.path.realpath(source.given) == place]
+    return next(iter(same), None)
 
 
 def _holds_photos(source: Source) -> bool:

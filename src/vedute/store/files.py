@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from vedute.photos.finding import Found
 from vedute.photos.metadata import Metadata
-from vedute.sources.locations import as_given, path_of
+from vedute.sources.locations import as_given, is_url, path_of, split_member
 from vedute.store.folder import Store
 
 
@@ -21,6 +21,10 @@ class Source:
     @property
     def given(self) -> str:
         return as_given(self.location)
+
+    @property
+    def is_folder(self) -> bool:
+        return self.location.endswith(os.sep) and not is_url(self.location) and not split_member(self.location)
 
     def path_of(self, relative: str) -> str:
         return path_of(self.location, relative)
