@@ -1,3 +1,4 @@
+import ast
 import contextlib
 import os
 import signal
@@ -163,3 +164,12 @@ def test_what_is_not_a_collection_is_refused_and_left_alone(command, tmp_path, a
     assert "does not exist" in command(action, tmp_path / "c", status=1).stderr
     (tmp_path / "vedute.sqlite").write_text("not a database, and long enough for SQLite to say so " * 9)
     assert "not a database" in command(action, tmp_path, status=1).stderr
+
+
+def test_a_clash_of_threads_in_pythons_parser_is_not_taken_for_damage(crowd_copy, monkeypatch):
+    def clash(text):
+        monkeypatch.undo()
+        raise SystemError("AST constructor recursion depth mismatch")
+
+    monkeypatch.setattr(ast, "literal_eval", clash)
+    assert vedute.open(crowd_copy.path).views()

@@ -9,10 +9,11 @@ import hashlib
 import io
 import os
 import sys
+import threading
 import uuid
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,7 @@ from vedute.errors import DamagedCollection, VeduteError
 Arrays = Mapping[str, NDArray[Any]]
 
 _FILES_WANTED = 10240  # the most that macOS grants
+_PARSING = threading.Lock()
 
 
 @functools.cache
@@ -71,8 +73,7 @@ class Shards:
         try:
             with (self._folder / name).open("rb") as file:
                 if name not in self._layouts:  # parsing the header costs more than mapping the file
-                    np.lib.format.read_magic(file)
-                    self._layouts[name] = np.lib.format.read_array_header_2_0(file)[2], file.tell()
+                    self._layouts[name] = _read_layout(file), file.tell()
                 layout, offset = self._layouts[name]
                 if layout.hasobject or not layout.names:
                     raise ValueError("not a record of arrays")
@@ -100,6 +101,20 @@ class Shards:
             if path.name not in names:
                 with contextlib.suppress(PermissionError):  # on Windows, while a reader has it mapped
                     path.unlink(missing_ok=True)
+
+
+def _read_layout(file: BinaryIO) -> np.dtype:
+    """NumPy parses the header with `ast`, which can fail when another thread parses too (CPython issue 106905)."""
+
+    def read() -> np.dtype:
+        file.seek(0)
+        np.lib.format.read_magic(file)
+        return np.lib.format.read_array_header_2_0(file)[2]
+
+    with _PARSING:
+        with contextlib.suppress(SystemError):  # the other thread need not be one of ours
+            return read()
+        return read()
 
 
 def _sync_names(folder: Path) -> None:
