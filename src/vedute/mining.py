@@ -84,7 +84,7 @@ def mine(folder: Path, request: Request, *, workers: int | None, scheduler: str 
             _load_model(settings)
         if surveys is None or catalogue.sources(store):
             surveys = sources.survey(store, request.sources, request.exclude, progress)
-        sources.record(store, surveys)
+        sources.record(store, surveys, progress)
         if settings.model and any(file.content is None and not file.problem for file in catalogue.files(store)):
             _load_model(settings)
         if request.embeddings:
@@ -172,7 +172,7 @@ def _contents_named(store: Store, names: Sequence[Any]) -> set[int]:
 
 def relocate(folder: Path, old: str, new: str, *, progress: Progress) -> None:
     with _updating(folder, progress) as run:
-        sources.relocate(run.store, old, new)
+        sources.relocate(run.store, old, new, progress)
         _finish(run)
 
 

@@ -1,6 +1,8 @@
 import os
 import shutil
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 from albums import Log, album, names, results, shot
@@ -185,3 +187,21 @@ def test_a_link_left_in_a_sources_place_leads_to_the_same_source(mined, tmp_path
     assert results(mined) == before and mined.photos()[0].path == str(tmp_path / "b/s0-0.jpg")
     (tmp_path / "b").rename(tmp_path / "unplugged")
     assert "is kept" in again(mined, tmp_path / "a").notes[0]
+
+
+@pytest.mark.skipif(not Path("/dev/shm").is_dir(), reason="needs a second disk")
+@pytest.mark.parametrize("mount_point_stays", [False, True])
+def test_a_disk_unplugged_below_a_source_loses_nothing_but_an_emptied_folder_does(mined, tmp_path, mount_point_stays):
+    album(tmp_path / "a/emptied", [3], 1)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as disk:
+        (tmp_path / "a/disk").symlink_to(album(Path(disk, "trip"), [2]).parent)
+        again(mined)
+    (tmp_path / "a/disk").unlink()
+    if mount_point_stays:
+        (tmp_path / "a/disk").mkdir()
+    (tmp_path / "a/emptied/s3-0.jpg").unlink()
+    for _ in range(2):
+        assert "is kept" in again(mined).notes[0]
+        assert len(names(mined)) == 9 and "disk/trip/s2-0.jpg" in names(mined)
+    mined.forget("disk")
+    assert not again(mined).notes and len(names(mined)) == 6

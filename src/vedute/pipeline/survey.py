@@ -8,6 +8,7 @@ from pathlib import Path
 
 from vedute.errors import UsageError, VeduteError
 from vedute.photos.finding import Found, Listing
+from vedute.pipeline.mounts import find_mounts
 from vedute.pipeline.progress import Progress
 from vedute.sources.listing import list_source
 from vedute.sources.locations import as_given, is_url, location_of
@@ -97,11 +98,11 @@ def _moved_here(
     return None
 
 
-def record(store: Store, surveys: Sequence[Survey]) -> None:
+def record(store: Store, surveys: Sequence[Survey], progress: Progress) -> None:
     before: dict[int, dict[str, File]] = defaultdict(dict)
     for file in catalogue.files(store):
         before[file.source.source][file.relative] = file
-    unreadable = store.catalogue.get("unreadable", {})
+    unreadable, mounts = store.catalogue.get("unreadable", {}), store.catalogue.get("mounts", {})
     with store.catalogue.writing():
         for source, listing in ((survey.source, survey.listing) for survey in surveys):
             old = before[source.source]
@@ -110,18 +111,27 @@ def record(store: Store, surveys: Sequence[Survey]) -> None:
             for found in listing.files:
                 old.pop(found.relative, None)
             catalogue.put_files(store, source, changed)
+            plugged, unplugged = find_mounts(source, listing, mounts.pop(str(source.source), []))
+            unplugged = [folder for folder in unplugged if any(name.startswith(f"{folder}/") for name in old)]
+            for folder in unplugged:
+                progress.note(f"No disk is mounted at {source.path_of(folder)}. What was mined from it is kept.")
+            if plugged or unplugged:
+                mounts[str(source.source)] = sorted(plugged + unplugged)
             # What lies behind a closed folder or a dangling link may well come back.
-            hidden = tuple("" if relative == "." else f"{relative}/" for relative, _ in listing.unreadable)
+            closed = [relative for relative, _ in listing.unreadable]
+            hidden = tuple("" if relative == "." else f"{relative}/" for relative in closed + unplugged)
             catalogue.drop_files(store, (file for file in old.values() if not f"{file.relative}/".startswith(hidden)))
             unreadable[str(source.source)] = listing.unreadable
         store.catalogue.put("unreadable", unreadable)
+    with store.catalogue.writing(outdates=False):
+        store.catalogue.put("mounts", mounts)
 
 
 def _has_changed(old: File | None, new: Found) -> bool:
     return not old or (old.size, old.modified_ns, old.sidecar_stamp) != (new.size, new.modified_ns, new.sidecar_stamp)
 
 
-def relocate(store: Store, old: str, new: str) -> None:
+def relocate(store: Store, old: str, new: str, progress: Progress) -> None:
     """Point a source at its new place."""
     known = catalogue.sources(store)
     source = source_named(known, old)
@@ -135,4 +145,4 @@ def relocate(store: Store, old: str, new: str) -> None:
     ours = {file.relative for file in catalogue.files(store) if file.source == source}
     if ours.isdisjoint(found.relative for found in listing.files):
         raise VeduteError(f"none of the photos from {source.given} are in {moved.given}")
-    record(store, [Survey(moved, listing)])
+    record(store, [Survey(moved, listing)], progress)

@@ -87,6 +87,10 @@ def put_source(store: Store, source: Source) -> None:
 
 
 def drop_source(store: Store, source: Source) -> None:
+    for name in ("unreadable", "mounts"):
+        by_source = store.catalogue.get(name, {})
+        by_source.pop(str(source.source), None)
+        store.catalogue.put(name, by_source)
     store.catalogue.rows("DELETE FROM files WHERE source = ?", source.source)
     store.catalogue.rows("DELETE FROM sources WHERE source = ?", source.source)
 
