@@ -205,3 +205,14 @@ def test_a_disk_unplugged_below_a_source_loses_nothing_but_an_emptied_folder_doe
         assert len(names(mined)) == 9 and "disk/trip/s2-0.jpg" in names(mined)
     mined.forget("disk")
     assert not again(mined).notes and len(names(mined)) == 6
+
+
+@pytest.mark.parametrize("first", ["a/inner", "a"])
+def test_changes_are_noticed_through_either_of_two_nested_sources(tmp_path, first):
+    inner = album(tmp_path / "a/inner")
+    second = inner if first == "a" else inner.parent
+    collection = vedute.mine([tmp_path / first, second], tmp_path / "c")
+    (inner / "s0-0.jpg").unlink()
+    shot(0, 1).resize((200, 150)).save(inner / "s0-1.jpg")
+    again(collection, second)
+    assert len(names(collection)) == 5 and collection.photos()[0].width == 200

@@ -123,8 +123,31 @@ def record(store: Store, surveys: Sequence[Survey], progress: Progress) -> None:
             catalogue.drop_files(store, (file for file in old.values() if not f"{file.relative}/".startswith(hidden)))
             unreadable[str(source.source)] = listing.unreadable
         store.catalogue.put("unreadable", unreadable)
+        _follow_shared_files(store, surveys)
     with store.catalogue.writing(outdates=False):
         store.catalogue.put("mounts", mounts)
+
+
+def _follow_shared_files(store: Store, surveys: Sequence[Survey]) -> None:
+    """Where one source lies within another, what was seen of a file holds for the source that was not named too."""
+    surveyed = {survey.source.source for survey in surveys}
+    if all(source.source in surveyed for source in catalogue.sources(store)):
+        return
+    seen = {survey.source.path_of(found.relative): found for survey in surveys for found in survey.listing.files}
+    folders = tuple(survey.source.location for survey in surveys if survey.source.is_folder)
+    files = catalogue.files(store)
+    kept = {file.path for file in files if file.source.source in surveyed}
+    gone = []
+    for file in (file for file in files if file.source.source not in surveyed):
+        if found := seen.get(file.path):
+            if (file.size, file.modified_ns) != (found.size, found.modified_ns) or (
+                found.sidecars and _has_changed(file, found)
+            ):
+                catalogue.put_files(store, file.source, [replace(found, relative=file.relative)])
+        elif file.path.startswith(folders) and file.path not in kept and not os.path.lexists(file.path):
+            gone.append(file)
+    plugged_in = set(filter(_holds_photos, {file.source for file in gone}))
+    catalogue.drop_files(store, (file for file in gone if file.source in plugged_in))
 
 
 def _has_changed(old: File | None, new: Found) -> bool:
