@@ -216,3 +216,20 @@ def test_changes_are_noticed_through_either_of_two_nested_sources(tmp_path, firs
     shot(0, 1).resize((200, 150)).save(inner / "s0-1.jpg")
     again(collection, second)
     assert len(names(collection)) == 5 and collection.photos()[0].width == 200
+
+
+def test_a_table_that_is_spoilt_later_blocks_nothing(mined, tmp_path):
+    table = tmp_path / "table.csv"
+    table.write_text("file,owner\ns0-0.jpg,first\n")
+    again(mined, metadata=table)
+    table.write_bytes(bytes(100))
+    assert mined.forget("s1-0.jpg") == 1
+    assert mined.photos()[0].owner == "first" and "table.csv" in mined.overview().warnings[0]
+
+
+def test_the_table_named_last_wins(mined, tmp_path):
+    for owner in ("first", "second"):
+        (tmp_path / f"{owner}.csv").write_text(f"file,owner\ns0-0.jpg,{owner}\n")
+    for owner in ("first", "second", "first"):
+        again(mined, metadata=tmp_path / f"{owner}.csv")
+        assert mined.photos()[0].owner == owner

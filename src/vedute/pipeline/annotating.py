@@ -1,16 +1,19 @@
 """Metadata from outside a photo's own bytes: sidecars, the user's tables, and GPX tracks.
 
 A collection remembers its tables and tracks. It reads them again at each update, and keeps what they last said
-while they are out of reach.
+while they are out of reach or cannot be understood.
 """
 
 import json
+import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from vedute.errors import VeduteError
 from vedute.photos.metadata import Metadata, merged
 from vedute.photos.naming import PhotoNames
 from vedute.pipeline.run import Run, Task
@@ -48,10 +51,11 @@ def documents(store: Store) -> list[Document]:
 
 
 def record_documents(store: Store, given: Sequence[Document]) -> None:
-    """Add documents, and notice those that have been edited."""
-    known = {document.path: document for document in (*documents(store), *given)}
+    """Add documents after those not named again, and notice those that have been edited."""
+    named = {document.path: document for document in given}
+    known = {document.path: document for document in documents(store) if document.path not in named} | named
     for path, document in known.items():
-        if Path(path).is_file():
+        with suppress(OSError):
             status = Path(path).stat()
             known[path] = replace(document, stamp=(status.st_size, status.st_mtime_ns))
     with store.catalogue.writing():
@@ -94,8 +98,14 @@ def gather_metadata(store: Store, photos: Mapping[str, File]) -> tuple[list[Meta
     metadata = [load_metadata(file.metadata) for file in files]
     warnings = [f"{path}: {reason}" for file in files if file.warnings for path, reason in json.loads(file.warnings)]
     for document in sorted(documents(store), key=lambda document: document.is_track):
-        if Path(document.path).is_file():
+        try:
             read = document.read()
+        except (VeduteError, OSError) as error:
+            if os.path.lexists(document.path):
+                warnings.append(f"{error}. What it last said is kept.")
+            kept = catalogue.annotations(store, document.path)
+            said = {i: kept[file.file] for i, file in enumerate(files) if file.file in kept}
+        else:
             if isinstance(read, list):
                 said, problems = _from_table(read, photos)
             else:
@@ -103,9 +113,6 @@ def gather_metadata(store: Store, photos: Mapping[str, File]) -> tuple[list[Meta
             warnings += [f"{document.path}: {problem}" for problem in problems]
             with store.catalogue.writing():
                 catalogue.put_annotations(store, document.path, ((files[i], values) for i, values in said.items()))
-        else:
-            kept = catalogue.annotations(store, document.path)
-            said = {i: kept[file.file] for i, file in enumerate(files) if file.file in kept}
         for i, values in said.items():
             metadata[i] = merged(metadata[i], values) if document.is_track else merged(values, metadata[i])
     return metadata, warnings
