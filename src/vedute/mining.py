@@ -134,10 +134,12 @@ def forget(folder: Path, names: Sequence[Any], *, deleted: bool, progress: Progr
             set(catalogue.contents(store)) if deleted else {file.content for file in files if file.source in dropped}
         )
         loose = {c for c in loose - {file.content for file in files if file.source not in dropped} if c is not None}
+        earlier = catalogue.replaced(store) - {file.content for file in files}
         with store.catalogue.writing():
             for source in dropped:
                 catalogue.drop_source(store, source)
-            erasing.erase(store, contents | loose, kept_out=contents)
+            erasing.erase(store, contents | loose | earlier, kept_out=contents)
+            catalogue.put_replaced(store, [])
         _finish(run)
         store.catalogue.rows("VACUUM")
     return len(contents | loose)

@@ -233,3 +233,12 @@ def test_the_table_named_last_wins(mined, tmp_path):
     for owner in ("first", "second", "first"):
         again(mined, metadata=tmp_path / f"{owner}.csv")
         assert mined.photos()[0].owner == owner
+
+
+def test_forgetting_a_photo_erases_its_earlier_versions_but_not_deleted_photos(mined, tmp_path):
+    earlier, deleted = (mined.thumbnail(name)[700:900] for name in ("s0-0.jpg", "s1-0.jpg"))
+    shot(0, 0).crop((0, 0, 200, 200)).save(tmp_path / "a/s0-0.jpg")
+    (tmp_path / "a/s1-0.jpg").unlink()
+    again(mined)
+    assert mined.forget("s0-0.jpg") == 1
+    assert earlier not in all_bytes(mined) and deleted in all_bytes(mined)

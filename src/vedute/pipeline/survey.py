@@ -102,6 +102,7 @@ def record(store: Store, surveys: Sequence[Survey], progress: Progress) -> None:
     before: dict[int, dict[str, File]] = defaultdict(dict)
     for file in catalogue.files(store):
         before[file.source.source][file.relative] = file
+    held = {(file.source.source, file.relative): file.content for files in before.values() for file in files.values()}
     unreadable, mounts = store.catalogue.get("unreadable", {}), store.catalogue.get("mounts", {})
     with store.catalogue.writing():
         for source, listing in ((survey.source, survey.listing) for survey in surveys):
@@ -124,6 +125,8 @@ def record(store: Store, surveys: Sequence[Survey], progress: Progress) -> None:
             unreadable[str(source.source)] = listing.unreadable
         store.catalogue.put("unreadable", unreadable)
         _follow_shared_files(store, surveys)
+        if earlier := {held.get(place) for place in catalogue.unread_places(store)}:
+            catalogue.put_replaced(store, catalogue.replaced(store).union(c for c in earlier if c is not None))
     with store.catalogue.writing(outdates=False):
         store.catalogue.put("mounts", mounts)
 

@@ -121,6 +121,21 @@ def put_files(store: Store, source: Source, found: Iterable[Found]) -> None:
     )
 
 
+def unread_places(store: Store) -> list[tuple[int, str]]:
+    """The source and the relative path of each file whose content is not known."""
+    rows = store.catalogue.rows("SELECT source, relative FROM files WHERE content IS NULL")
+    return [(source, os.fsdecode(relative)) for source, relative in rows]
+
+
+def replaced(store: Store) -> set[int]:
+    """Contents that files had before they changed. Forgetting a photo must reach its earlier versions too."""
+    return set(store.catalogue.get("replaced", []))
+
+
+def put_replaced(store: Store, contents: Iterable[int]) -> None:
+    store.catalogue.put("replaced", sorted(contents))
+
+
 def drop_files(store: Store, gone: Iterable[File]) -> None:
     store.catalogue.each("DELETE FROM files WHERE file = ?", ((file.file,) for file in gone))
 
