@@ -10,7 +10,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vedute.errors import UsageError
+from vedute.errors import UsageError, VeduteError
+from vedute.photos.finding import display_name
 from vedute.pipeline import survey as sources
 from vedute.pipeline.annotating import Document, record_documents
 from vedute.pipeline.changes import adopt, with_method_names
@@ -18,7 +19,7 @@ from vedute.pipeline.given_embeddings import Given, require_known_names
 from vedute.pipeline.progress import Progress
 from vedute.pipeline.repairing import write_off_damage
 from vedute.pipeline.run import Run, threads
-from vedute.queries.snapshot import Snapshots
+from vedute.queries.snapshot import Snapshot, Snapshots
 from vedute.settings import OWN_EMBEDDINGS, Settings, within
 from vedute.sources.locations import as_given, location_of
 from vedute.store import erasing
@@ -127,8 +128,13 @@ def forget(folder: Path, names: Sequence[Any], *, deleted: bool, progress: Progr
         known = catalogue.sources(store)
         named = [(name, sources.source_named(known, _written(name))) for name in names]
         dropped = [source for _, source in named if source]
-        contents = _contents_named(store, [name for name, source in named if not source])
         files = catalogue.files(store)
+        # What lies within another source would come straight back, so it is erased as a folder of that one.
+        elsewhere = {file.path for file in files if file.source not in dropped}
+        nested = {file.source for file in files if file.source in dropped and file.path in elsewhere}
+        outer = tuple(source.location for source in known if source.is_folder and source not in dropped)
+        by_name = [name for name, source in named if not source]
+        contents = _contents_named(store, by_name + [s.given for s in nested if s.location.startswith(outer)])
         # A source that is forgotten may be mined again, and leaves alone what other sources hold too.
         loose = (
             set(catalogue.contents(store)) if deleted else {file.content for file in files if file.source in dropped}
@@ -164,12 +170,21 @@ def _contents_named(store: Store, names: Sequence[Any]) -> set[int]:
                 for n, photo in enumerate(photos)
                 if photo.photo.startswith(starts[0]) or photo.path.startswith(starts[1])
             ]
-            nodes.update(columns.node[below or [snapshot.number_of(name)]].tolist())
+            nodes.update(columns.node[below or [_surely_named(snapshot, name)]].tolist())
         return {
             content
             for content, node in zip(columns.content.tolist(), columns.node.tolist(), strict=True)
             if node in nodes
         }
+
+
+def _surely_named(snapshot: Snapshot, name: Any) -> int:
+    """Elsewhere a photo may be named by any path that ends like its own. That is too loose for erasing."""
+    number = snapshot.number_of(name)
+    [photo], written = snapshot.photos([number]), _written(name)
+    if display_name(written) != photo.photo and photo.path not in (written, location_of(written)):
+        raise VeduteError(f'no photo in the collection is called "{written}"; did you mean "{photo.photo}"?')
+    return number
 
 
 def relocate(folder: Path, old: str, new: str, *, progress: Progress) -> None:

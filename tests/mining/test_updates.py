@@ -242,3 +242,18 @@ def test_forgetting_a_photo_erases_its_earlier_versions_but_not_deleted_photos(m
     again(mined)
     assert mined.forget("s0-0.jpg") == 1
     assert earlier not in all_bytes(mined) and deleted in all_bytes(mined)
+
+
+def test_forget_erases_no_photo_whose_name_is_only_alike(mined, tmp_path, monkeypatch):
+    for alike in ("s0-0", tmp_path / "elsewhere/s0-0.jpg"):
+        with pytest.raises(vedute.VeduteError, match="did you mean"):
+            mined.forget(alike)
+    monkeypatch.chdir(tmp_path)
+    assert mined.forget("a/s0-0.jpg", tmp_path / "a/s0-1.jpg", mined.photos()[-1]) == 3
+
+
+def test_forgetting_a_source_within_another_erases_its_photos(mined, tmp_path):
+    again(mined, [album(tmp_path / "a/private", [2]), tmp_path / "a"])
+    assert mined.forget(tmp_path / "a/private") == 3
+    again(mined)
+    assert len(names(mined)) == 6
