@@ -210,7 +210,7 @@ class Collection:
 
     def _mark(self, photos: Iterable[Any], mark: Mark | None) -> None:
         with self._store.catalogue.writing(outdates=False):
-            self.ask(lambda snapshot: put_marks(self._store, snapshot.originals_of(photos), mark))
+            self.ask(lambda snapshot: put_marks(self._store, snapshot.copies_of(photos), mark))
 
     def forget(self, *photos: Any, deleted: bool = False, progress: bool | Progress = False) -> int:
         """Erase photos, the photos below folders, or whole sources, with their copies. Returns how many.

@@ -1,7 +1,7 @@
 from datetime import date, timedelta
 
 import pytest
-from albums import Log, album
+from albums import Log, album, shot
 
 import vedute
 
@@ -98,3 +98,12 @@ def test_a_track_places_photos_once_their_time_zone_is_known(tmp_path):
     assert collection.photos()[0].lat is None and "--utc-offset" in collection.overview().warnings[0]
     vedute.mine([], tmp_path / "c", metadata=documents[0], utc_offset=timedelta(hours=-4))
     assert (collection.photos()[0].lat, collection.photos()[0].lon) == pytest.approx((-33.05, -70))
+
+
+def test_a_mark_can_be_undone_after_a_better_copy_arrives(tmp_path):
+    collection = vedute.mine(album(tmp_path / "a"), tmp_path / "c")
+    collection.exclude("s0-0.jpg")
+    shot(0).resize((900, 675)).save(tmp_path / "a/large.png")
+    assert len(vedute.mine([], collection.path).views()) == 5
+    collection.unmark("s0-0.jpg")
+    assert "large.png" in [view.photo for view in collection.views()]

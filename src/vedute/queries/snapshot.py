@@ -51,9 +51,11 @@ class Snapshot:
             raise VeduteError(f'no single photo in the collection is called "{written}"')
         return number
 
-    def originals_of(self, names: Iterable[Any]) -> list[int]:
-        """The numbers of the photos named, with each copy replaced by its original."""
-        return self.columns.shown[self.columns.node[[self.number_of(name) for name in names]]].tolist()
+    def copies_of(self, names: Iterable[Any]) -> list[list[int]]:
+        """For each photo named, the numbers of all its copies and itself, with the original first."""
+        nodes = [self.columns.node[self.number_of(name)] for name in names]
+        groups = ([self.columns.shown[node], *np.flatnonzero(self.columns.node == node)] for node in nodes)
+        return [list(dict.fromkeys(map(int, group))) for group in groups]
 
     def _exact_number(self, name: str) -> int | None:
         return catalogue.number_of(self.store, name) if name.isprintable() else None

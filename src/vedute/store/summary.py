@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, Literal
 
-from vedute.store.catalogue import listed
+from vedute.store.catalogue import AMONG, listed
 from vedute.store.folder import Store
 from vedute.views.crowd import Crowd
 from vedute.views.graph import FloatArray, IntArray, MatchGraph
@@ -134,17 +134,18 @@ def number_of(store: Store, name: str) -> int | None:
     return next(iter(store.catalogue.column("SELECT number FROM photos WHERE photo = ?", name)), None)
 
 
-def put_marks(store: Store, numbers: Iterable[int], mark: Mark | None) -> None:
+def put_marks(store: Store, groups: Iterable[Sequence[int]], mark: Mark | None) -> None:
+    """Mark the first of each group of copies. An old mark may be on any: it was the best of them at the time."""
     with store.catalogue.writing(outdates=False):
-        for number in numbers:
+        for group in groups:
             store.catalogue.rows(
-                "DELETE FROM marks WHERE content = (SELECT content FROM photos WHERE number = ?)", number
+                f"DELETE FROM marks WHERE content IN (SELECT content FROM photos WHERE number {AMONG})", listed(group)
             )
             if mark:
                 store.catalogue.rows(
                     "INSERT INTO marks SELECT content, photo, ?, (SELECT coalesce(max(turn), 0) + 1 FROM marks) "
                     "FROM photos WHERE number = ?",
-                    *(mark, number),
+                    *(mark, group[0]),
                 )
 
 
