@@ -17,13 +17,14 @@ from vedute.pipeline.annotating import Document, record_documents
 from vedute.pipeline.changes import adopt, with_method_names
 from vedute.pipeline.given_embeddings import Given, require_known_names
 from vedute.pipeline.progress import Progress
-from vedute.pipeline.repairing import write_off_damage
+from vedute.pipeline.repairing import find_damage, write_off
 from vedute.pipeline.run import Run, threads
 from vedute.queries.snapshot import Snapshot, Snapshots
 from vedute.settings import OWN_EMBEDDINGS, Settings, within
 from vedute.sources.locations import as_given, location_of
 from vedute.store import erasing
 from vedute.store import files as catalogue
+from vedute.store.channels import lost_contents
 from vedute.store.folder import Store, check_usable, is_collection, open_for_writing
 
 if TYPE_CHECKING:
@@ -112,11 +113,27 @@ def _load_model(settings: Settings) -> None:
 
 
 def check(folder: Path, *, progress: Progress) -> Checked:
+    if not os.access(folder, os.W_OK):
+        return _check_read_only(folder, progress)
     with _updating(folder, progress) as run:
         store = run.store
-        count, damaged = write_off_damage(run)
+        count, damaged = find_damage(run)
+        write_off(run, damaged)
         _finish(run, {source.source for source in catalogue.sources(store)})
+        if lost := lost_contents(store) and [f for f in catalogue.files(store) if f.problem and f.content is None]:
+            raise VeduteError(
+                f"damaged shards cannot be rebuilt while originals are out of reach, such as {lost[0].path}. Those "
+                "photos are left out for now; plug their disk in and check again, or mine again if they are gone"
+            )
     return Checked(count, tuple(damaged))
+
+
+def _check_read_only(folder: Path, progress: Progress) -> Checked:
+    with threads(None) as pool, contextlib.closing(Store(folder)) as store, store.catalogue.reading():
+        count, damaged = find_damage(Run(store, store.settings, *pool, progress))
+    if damaged:
+        raise VeduteError(f"{folder} is read-only, so its damaged shards cannot be rebuilt: {', '.join(damaged)}")
+    return Checked(count, ())
 
 
 def forget(folder: Path, names: Sequence[Any], *, deleted: bool, progress: Progress) -> int:

@@ -173,3 +173,25 @@ def test_a_clash_of_threads_in_pythons_parser_is_not_taken_for_damage(crowd_copy
 
     monkeypatch.setattr(ast, "literal_eval", clash)
     assert vedute.open(crowd_copy.path).views()
+
+
+def test_check_fails_until_the_originals_are_back(tmp_path):
+    with vedute.mine(album(tmp_path / "a"), tmp_path / "c") as collection:
+        before = results(collection)
+    min((tmp_path / "c/shards").glob("sift-*")).unlink()
+    (tmp_path / "a").rename(tmp_path / "unplugged")
+    for _ in range(2):
+        with pytest.raises(vedute.VeduteError, match="out of reach"):
+            collection.check()
+    (tmp_path / "unplugged").rename(tmp_path / "a")
+    collection.check()
+    assert results(collection) == before
+
+
+def test_a_read_only_collection_can_be_checked(crowd_copy, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)  # permissions do not bind root
+    assert crowd_copy.check().damaged == ()
+    shard = min((crowd_copy.path / "shards").glob("sift-*"))
+    shard.unlink()
+    with pytest.raises(vedute.VeduteError, match=f"read-only.*{shard.name}"):
+        crowd_copy.check()

@@ -7,7 +7,7 @@ import typer
 
 import vedute
 from vedute.cli.options import CollectionPath
-from vedute.cli.output import Json, counted, note, print_json, say
+from vedute.cli.output import Json, counted, print_json, say
 
 Photos = Annotated[list[str], typer.Argument(metavar="PHOTO...", help="Names or paths of photos in the collection.")]
 Undo = Annotated[bool, typer.Option("--undo", help="Rank these photos as usual again.")]
@@ -57,12 +57,7 @@ def relocate(
 
 def check(collection: CollectionPath, json: Json = False) -> None:
     """Verify a collection's shards, and rebuild damaged ones from the originals."""
-    opened = vedute.open(collection)
-    checked = opened.check(progress=True)
-    if checked.damaged and (skipped := opened.overview().skipped):
-        note(
-            f"{counted(len(skipped), 'file')} could not be read, such as {skipped[0].path}. Check again when they can."
-        )
+    checked = vedute.open(collection).check(progress=True)
     if json:
         print_json(checked)
     else:

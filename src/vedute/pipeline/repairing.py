@@ -8,16 +8,20 @@ from vedute.store.meaning import EMBEDDINGS, is_index_intact, record_meaning
 from vedute.store.shards import Shards
 
 
-def write_off_damage(run: Run) -> tuple[int, list[str]]:
-    """Returns how many shards were checked, and the names of the damaged ones."""
+def find_damage(run: Run) -> tuple[int, list[str]]:
+    """How many shards there are, and the names of the damaged ones. Nothing is written."""
     store, catalogue = run.store, run.store.catalogue
     if (verdict := catalogue.column("PRAGMA quick_check")[0]) != "ok":
         raise VeduteError(
             f"the catalogue of {store.folder} is damaged ({verdict}); mine the photos into a new collection"
         )
-    names, meaning_shards = sorted(store.shards_in_use()), store.meaning_shards()
+    names = sorted(store.shards_in_use())
     tasks = (Task(1, (store.shards, name)) for name in names)
-    damaged = sorted(filter(None, run.perform("Checking shards", len(names), _name_if_damaged, tasks)))
+    return len(names), sorted(filter(None, run.perform("Checking shards", len(names), _name_if_damaged, tasks)))
+
+
+def write_off(run: Run, damaged: list[str]) -> None:
+    store, catalogue, meaning_shards = run.store, run.store.catalogue, run.store.meaning_shards()
     with catalogue.writing():
         for name in damaged:
             if name == catalogue.get("summary"):
@@ -31,7 +35,6 @@ def write_off_damage(run: Run) -> tuple[int, list[str]]:
     if run.settings.deep == OWN_EMBEDDINGS and any(name.startswith(EMBEDDINGS) for name in damaged):
         run.progress.note("Some of your own embeddings were damaged, and cannot be rebuilt; mine with them again.")
     store.sweep()
-    return len(names), damaged
 
 
 def _name_if_damaged(shards: Shards, name: str) -> str | None:

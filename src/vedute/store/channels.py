@@ -54,6 +54,11 @@ def held_contents(store: Store, channel: str) -> set[int]:
     return set(store.catalogue.column("SELECT content FROM holdings WHERE channel = ? AND shard NOT NULL", channel))
 
 
+def lost_contents(store: Store) -> set[int]:
+    """Those whose shard was written off, and that have not been described again."""
+    return set(store.catalogue.column("SELECT content FROM holdings WHERE shard IS NULL"))
+
+
 def channel_names(store: Store) -> list[str]:
     return store.catalogue.column("SELECT DISTINCT channel FROM holdings")
 
