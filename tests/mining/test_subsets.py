@@ -31,6 +31,8 @@ def collection(tmp_path_factory):
         ({"tags": ["reef", "boat"]}, "s0-0"),
         ({"tags": "favourite"}, "album/s1-1"),
         ({"tags": "nothing"}, ""),
+        ({"tags": [2020]}, ""),
+        ({"tags": None, "owner": "owner-2"}, "s0-2"),
         ({"bbox": "179,-20,-179,-10"}, "s0-0 s0-1"),
         ({"bbox": (179, -20, 181, -10)}, "s0-0 s0-1"),
         ({"bbox": "-1,-60,1,60"}, "s0-2"),

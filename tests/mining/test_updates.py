@@ -257,3 +257,18 @@ def test_forgetting_a_source_within_another_erases_its_photos(mined, tmp_path):
     assert mined.forget(tmp_path / "a/private") == 3
     again(mined)
     assert len(names(mined)) == 6
+
+
+def test_an_empty_name_is_not_taken_for_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(album(tmp_path / "a"))
+    with pytest.raises(vedute.UsageError, match="empty name"):
+        vedute.mine("", tmp_path / "c")
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() == 0, reason="needs permissions that bind")
+def test_a_source_that_is_closed_to_us_loses_nothing(mined, tmp_path):
+    (tmp_path / "a").chmod(0)
+    try:
+        assert "is kept" in again(mined).notes[0] and len(names(mined)) == 6
+    finally:
+        (tmp_path / "a").chmod(0o700)

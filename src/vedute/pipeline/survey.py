@@ -33,6 +33,8 @@ def survey(
     known = catalogue.sources(store) if store else []
     surveys: dict[int, Survey] = {}
     for written in given or [source.given for source in known]:
+        if not written:  # as from an unset shell variable; it would mean the working folder
+            raise UsageError("an empty name was given among the sources")
         if not is_url(written) and is_collection(Path(written)):
             raise VeduteError(f"{written} is a collection, not a source of photos; name it after -o to update it")
         location, source = location_of(written), source_named(known, written)

@@ -87,8 +87,10 @@ def nodes_of(snapshot: Snapshot, subset: Subset) -> Nodes:
     return Nodes(among, shown)
 
 
-def _keys(labels: str | Sequence[str]) -> list[int]:
-    return [label_key(label) for label in ([labels] if isinstance(labels, str) else labels)]
+def _keys(labels: str | Sequence[str] | None) -> list[int]:
+    if labels is None:
+        return []
+    return [label_key(str(label)) for label in ([labels] if isinstance(labels, str | int) else labels)]
 
 
 def in_box(box: Box, lat: np.ndarray, lon: np.ndarray) -> BoolArray:

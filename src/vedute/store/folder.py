@@ -18,7 +18,7 @@ SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def is_collection(folder: Path) -> bool:
-    return (folder / _CATALOGUE).is_file()
+    return os.path.isfile(folder / _CATALOGUE)  # noqa: PTH113 (Path.is_file raises in a closed folder)
 
 
 def check_usable(folder: Path) -> None:
@@ -39,6 +39,8 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         if not is_collection(folder):
+            if os.path.lexists(folder) and folder.is_dir() and not os.access(folder, os.X_OK):
+                raise VeduteError(f"cannot read {folder}: Permission denied")
             problem = "is not a collection" if folder.exists() else "does not exist"
             raise VeduteError(f"{folder} {problem}; make one with `vedute mine PHOTOS -o COLLECTION`")
         self.folder = folder.resolve()
