@@ -120,7 +120,8 @@ def check(folder: Path, *, progress: Progress) -> Checked:
         count, damaged = find_damage(run)
         write_off(run, damaged)
         _finish(run, {source.source for source in catalogue.sources(store)})
-        if lost := lost_contents(store) and [f for f in catalogue.files(store) if f.problem and f.content is None]:
+        unrepaired = lost_contents(store)
+        if lost := [file for file in catalogue.files(store) if file.content in unrepaired]:
             raise VeduteError(
                 f"damaged shards cannot be rebuilt while originals are out of reach, such as {lost[0].path}. Those "
                 "photos are left out for now; plug their disk in and check again, or mine again if they are gone"

@@ -1,6 +1,7 @@
 import ast
 import contextlib
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -195,3 +196,14 @@ def test_a_read_only_collection_can_be_checked(crowd_copy, monkeypatch):
     shard.unlink()
     with pytest.raises(vedute.VeduteError, match=f"read-only.*{shard.name}"):
         crowd_copy.check()
+
+
+def test_check_does_not_wait_for_photos_that_were_deleted(tmp_path):
+    collection = vedute.mine(album(tmp_path / "a"), tmp_path / "c")
+    (tmp_path / "a/s0-0.jpg").unlink()
+    shutil.copy(tmp_path / "a/s0-1.jpg", tmp_path / "a/twin.jpg")
+    vedute.mine([], collection.path)
+    (tmp_path / "a/s0-1.jpg").unlink()
+    for shard in (tmp_path / "c/shards").glob("sift-*"):
+        shard.unlink()
+    assert collection.check().damaged and len(collection.views()) == 5

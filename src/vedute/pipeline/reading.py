@@ -86,7 +86,7 @@ def _describe(run: Run, work: dict[tuple[Channel, ...], list[File]]) -> None:
             for file, content, problem in described.outcomes:
                 # What became of these bytes holds for every file that has them.
                 for twin in twins[content] if content is not None and content == file.content else [file]:
-                    catalogue.put_outcome(store, twin, content, problem)
+                    catalogue.put_outcome(store, twin, file.content if content is None else content, problem)
 
 
 def _estimate(run: Run, files: list[File]) -> None:
