@@ -109,3 +109,12 @@ def test_a_mark_can_be_undone_after_a_better_copy_arrives(tmp_path):
     assert len(vedute.mine([], collection.path).views()) == 5
     collection.unmark("s0-0.jpg")
     assert "large.png" in [view.photo for view in collection.views()]
+
+
+def test_a_mark_follows_an_edit_but_not_a_name_that_passes_to_another_photo(tmp_path):
+    album(tmp_path / "b", [2], 1).joinpath("s2-0.jpg").rename(tmp_path / "b/s0-0.jpg")
+    collection = vedute.mine([album(tmp_path / "a"), tmp_path / "b"], tmp_path / "c")
+    collection.pin("s0-0.jpg", "s1-0.jpg")
+    (tmp_path / "a/s0-0.jpg").unlink()
+    shot(1).save(tmp_path / "a/s1-0.jpg", quality=70)
+    assert [view.photo for view in vedute.mine([], collection.path).views() if view.pinned] == ["s1-0.jpg"]

@@ -11,6 +11,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from vedute.store.catalogue import AMONG, listed
+from vedute.store.files import replaced
 from vedute.store.folder import Store
 from vedute.views.crowd import Crowd
 from vedute.views.graph import FloatArray, IntArray, MatchGraph
@@ -92,10 +93,13 @@ def publish(store: Store, summary: Summary, photos: Sequence[Photo], outcome: Ma
         store.catalogue.put("summary", shard)
         store.catalogue.put("outcome", outcome)
         # A mark follows its photo through an edit, which changes the content, or a move, which changes the name.
-        for moved, kept in ("photo", "content"), ("content", "photo"):
-            store.catalogue.rows(
-                f"UPDATE OR IGNORE marks SET {moved} = photos.{moved} FROM photos WHERE photos.{kept} = marks.{kept}"
-            )
+        # Another photo that merely takes the name of a deleted one gets no mark.
+        store.catalogue.rows("UPDATE marks SET photo = photos.photo FROM photos WHERE photos.content = marks.content")
+        store.catalogue.rows(
+            "UPDATE OR IGNORE marks SET content = photos.content FROM photos "
+            f"WHERE photos.photo = marks.photo AND marks.content {AMONG}",
+            listed(replaced(store)),
+        )
 
 
 def load_summary(store: Store, shard: str) -> Summary:
