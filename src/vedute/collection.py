@@ -215,7 +215,8 @@ class Collection:
     def forget(self, *photos: Any, deleted: bool = False, progress: bool | Progress = False) -> int:
         """Erase photos, the photos below folders, or whole sources, with their copies. Returns how many.
 
-        With `deleted`, also erase what is still kept of photos that their sources no longer hold.
+        A table or a track may be named too. With `deleted`, also erase what is still kept of photos that their
+        sources no longer hold.
         """
         from vedute import mining
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from vedute.errors import UsageError, VeduteError
 from vedute.photos.finding import display_name
 from vedute.pipeline import survey as sources
-from vedute.pipeline.annotating import Document, record_documents
+from vedute.pipeline.annotating import Document, documents, drop_documents, record_documents
 from vedute.pipeline.changes import adopt, with_method_names
 from vedute.pipeline.given_embeddings import Given, require_known_names
 from vedute.pipeline.progress import Progress
@@ -144,7 +144,9 @@ def forget(folder: Path, names: Sequence[Any], *, deleted: bool, progress: Progr
     with _updating(folder, progress) as run:
         store = run.store
         known = catalogue.sources(store)
-        named = [(name, sources.source_named(known, _written(name))) for name in names]
+        places = [(name, os.path.realpath(_written(name))) for name in names]
+        tables = {document.path for document in documents(store)} & {place for _, place in places}
+        named = [(name, sources.source_named(known, _written(name))) for name, place in places if place not in tables]
         dropped = [source for _, source in named if source]
         files = catalogue.files(store)
         # What lies within another source would come straight back, so it is erased as a folder of that one.
@@ -162,7 +164,9 @@ def forget(folder: Path, names: Sequence[Any], *, deleted: bool, progress: Progr
         with store.catalogue.writing():
             for source in dropped:
                 catalogue.drop_source(store, source)
-            erasing.erase(store, contents | loose | earlier, kept_out=contents)
+            drop_documents(store, tables)
+            if erased := contents | loose | earlier:
+                erasing.erase(store, erased, kept_out=contents)
             catalogue.put_replaced(store, [])
         _finish(run)
         store.catalogue.rows("VACUUM")

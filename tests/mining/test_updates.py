@@ -272,3 +272,12 @@ def test_a_source_that_is_closed_to_us_loses_nothing(mined, tmp_path):
         assert "is kept" in again(mined).notes[0] and len(names(mined)) == 6
     finally:
         (tmp_path / "a").chmod(0o700)
+
+
+def test_a_table_given_by_mistake_can_be_forgotten(mined, tmp_path):
+    table = tmp_path / "table.csv"
+    table.write_text("file,owner\ns0-0.jpg,wrong owner\n")
+    again(mined, metadata=table)
+    assert mined.forget(table) == 0
+    again(mined)
+    assert len(names(mined)) == 6 and b"wrong owner" not in all_bytes(mined)

@@ -32,7 +32,7 @@ def _mark(collection: Path, photos: list[str], action: str, json: bool) -> None:
 def forget(
     collection: CollectionPath,
     photos: Annotated[
-        list[str] | None, typer.Argument(metavar="[PHOTO]...", help="Photos, folders or sources.")
+        list[str] | None, typer.Argument(metavar="[PHOTO]...", help="Photos, folders, sources, tables or tracks.")
     ] = None,
     deleted: Annotated[
         bool, typer.Option("--deleted", help="Also erase photos that their sources no longer hold.")

@@ -6,7 +6,7 @@ while they are out of reach or cannot be understood.
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
@@ -60,6 +60,14 @@ def record_documents(store: Store, given: Sequence[Document]) -> None:
             known[path] = replace(document, stamp=(status.st_size, status.st_mtime_ns))
     with store.catalogue.writing():
         store.catalogue.put("documents", [asdict(document) for document in known.values()])
+
+
+def drop_documents(store: Store, paths: Set[str]) -> None:
+    """Erase tables and tracks, and all that they said."""
+    with store.catalogue.writing():
+        store.catalogue.put("documents", [asdict(kept) for kept in documents(store) if kept.path not in paths])
+        for path in paths:
+            catalogue.put_annotations(store, path, [])
 
 
 def read_sidecar_metadata(run: Run) -> None:
