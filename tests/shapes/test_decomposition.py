@@ -7,6 +7,7 @@ import pytest
 import typer
 from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
+from scipy.spatial import KDTree
 from typer.testing import CliRunner
 
 from vedute.cli.shape import shape
@@ -14,6 +15,7 @@ from vedute.drawing.decomposition import STEPS
 from vedute.errors import UsageError, VeduteError
 from vedute.evaluation.partitions import compare_partitions
 from vedute.shapes import as_mask, decompose
+from vedute.shapes.outline import redraw
 
 Y, X = np.indices((200, 240))
 TEE = [(20, 20), (220, 20), (220, 70), (140, 70), (140, 190), (100, 190), (100, 70), (20, 70)]
@@ -83,6 +85,26 @@ def test_parts_come_off_however_the_shape_is_turned_or_scaled(mask, parts):
     assert decompose(mask).parts == parts
     changed = ndimage.rotate(ndimage.zoom(np.pad(mask, 3) * 1.0, 1.4, order=1), 31, order=1) > 0.5
     assert decompose(changed).parts == parts
+
+
+@pytest.mark.parametrize("turn", [0, 0.3, 0.8])
+def test_petals_come_off_though_only_narrow_slits_part_them(turn):
+    y, x = np.indices((700, 700)) - 350
+    radius, petal = np.hypot(x, y), np.abs(np.cos(3 * (np.arctan2(y, x) + turn)))
+    assert decompose((radius < 60) | ((radius < 330 * np.sqrt(petal)) & (radius * petal > 3))).parts == 7
+
+
+def test_a_long_scratch_does_not_cut_a_shape_in_two():
+    mask = np.ones((280, 460), bool)
+    mask[15:-15, 228:233] = False
+    assert decompose(mask).parts == 1
+
+
+@pytest.mark.parametrize("degrees", [17, 90, 200])
+def test_a_piece_is_redrawn_in_one_pose_however_it_was_turned(degrees):
+    turned = ndimage.rotate(MUG * 1.0, degrees, order=1) > 0.5
+    first, second = (redraw(mask, (0, 0)).points for mask in (MUG, turned))
+    assert KDTree(first - first.mean(axis=0)).query(second - second.mean(axis=0))[0].max() < 4
 
 
 def test_a_tables_legs_are_cut_where_they_meet_its_top():

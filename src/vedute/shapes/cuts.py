@@ -106,8 +106,8 @@ def needed_cuts(outline: Outline, corners: Corners, cuts: Cuts, scores: NDArray,
             high - low > np.pi + tolerance and low + _LEAST_ANGLE < angle < high - _LEAST_ANGLE
             for (low, high), angle in ends
         )
-        # Of equal cuts, such as those around the middle of a cross, none should be left out by chance.
-        ties = cuts.corners[cut].min() >= 0 and latest[cuts.corners[cut]].min() * _TIE < scores[cut]
+        # A cut that equals those at both its ends, as around the middle of a cross, is not left out by chance.
+        ties = cuts.corners[cut].min() >= 0 and latest[cuts.corners[cut]].max() * _TIE < scores[cut]
         if (helps or ties) and not _repeats(outline, cuts.ends[cut], cuts.ends[made]):
             made.append(cut)
             latest[cuts.corners[cut]] = scores[cut]

@@ -65,9 +65,7 @@ def decompose(mask: NDArray[np.bool_], *, salience: str | Salience = "limbs", to
         parts, taken = _cut_piece(outline, salience, np.radians(tolerance))
         steps.append(taken)
         if len(taken.cuts):
-            rows = np.rint(np.arange(top, top + height) * outline.zoom + outline.offset[1]).astype(np.intp)
-            columns = np.rint(np.arange(left, left + width) * outline.zoom + outline.offset[0]).astype(np.intp)
-            np.copyto(labels[box], count + parts[rows][:, columns], where=own)
+            np.copyto(labels[box], count + outline.in_given(parts, left, top, width, height), where=own)
             count += parts.max() + 1
     if speck[1:].any():
         labels = labels[tuple(distance_map(speck.take(pieces)).source)] * mask

@@ -1,4 +1,4 @@
-"""One connected piece of a shape, redrawn smooth and at a standard size so that its pixels stop mattering."""
+"""One connected piece of a shape, redrawn smooth at a standard size and pose so that its pixels stop mattering."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,9 +17,10 @@ _LARGEST_ZOOM = 6
 # As shares of the diameter:
 REACH = 0.25  # the largest disc that probes the outside; gentler bends are not corners
 _SMOOTHING = 0.014
-_PINHOLE = 0.04  # holes with less area than a square of this side are filled
+_PINHOLE = 0.04  # a round hole of this width is filled, and so is a scratch of half of it
 _PIXEL_SMOOTHING = 1.2  # in the given pixels; enough to level their staircase
 _FACING = 2.0  # pixels
+_CLEARANCE = 1.2  # pixels outside the outline at which the redrawn piece is cleared
 _SUBPIXEL_BITS = 6
 
 
@@ -28,7 +29,7 @@ class Outline:
     """Closed curves sampled a pixel apart, the outer one first, with the shape on their right as seen on screen."""
 
     mask: NDArray[np.bool_]  # the redrawn piece, with room around it
-    zoom: float  # redrawn = given * zoom + offset
+    pose: NDArray[np.float64]  # (2, 2), a turn and a zoom: redrawn = pose @ given + offset
     offset: NDArray[np.float64]
     diameter: float
     points: NDArray[np.float64]  # (samples, 2): x and y
@@ -86,7 +87,12 @@ class Outline:
         return KDTree(np.column_stack([self.points, _FACING * np.cos(self.heading), _FACING * np.sin(self.heading)]))
 
     def to_given(self, points: NDArray) -> NDArray[np.float64]:
-        return (points - self.offset) / self.zoom
+        return (points - self.offset) @ np.linalg.inv(self.pose).T
+
+    def in_given(self, picture: NDArray[np.int32], left: int, top: int, width: int, height: int) -> NDArray:
+        """A box of the given pixels, each with the nearest value in a picture that lies over `mask`."""
+        warp = np.column_stack([self.pose, self.pose @ (left, top) + self.offset])
+        return cv2.warpAffine(picture, warp, (width, height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
 
 
 def redraw(piece: NDArray[np.bool_], corner: tuple[int, int]) -> Outline:
@@ -97,17 +103,45 @@ def redraw(piece: NDArray[np.bool_], corner: tuple[int, int]) -> Outline:
     curves.sort(key=lambda curve: curve[:, 1].min())  # the outer one first
     diameter = 2 * cv2.minEnclosingCircle(curves[0].astype(np.float32))[1]
     zoom = min(_DIAMETER / diameter, _LARGEST_ZOOM)
+    holes = [curve for curve in curves[1:] if _width(curve) >= max(_PINHOLE * diameter, 2)]
+    smooth = [_smoothed(curve * zoom, zoom, diameter) for curve in (curves[0], *holes)]
+    # With its own centre and axes as the grid's, a piece falls on nearly the same pixels however it was turned.
+    centre, turn = _principal_axes(smooth[0])
+    smooth = [(curve - centre) @ turn.T for curve in smooth]
     margin = REACH * diameter * zoom + 4
-    offset = margin - curves[0].min(axis=0) * zoom
-    width, height = np.ceil(curves[0].max(axis=0) * zoom + offset + margin).astype(int)
-    pinhole = (max(_PINHOLE * diameter, 2) * zoom) ** 2
-    holes = [curve for curve in curves[1:] if cv2.contourArea(curve.astype(np.float32)) * zoom**2 >= pinhole]
-    smooth = [_smoothed(curve * zoom + offset, zoom, diameter) for curve in (curves[0], *holes)]
+    middle = np.ceil(margin - smooth[0].min(axis=0))
+    width, height = np.ceil(middle + smooth[0].max(axis=0) + margin).astype(int)
+    smooth = [curve + middle for curve in smooth]
+    mask, starts = _filled(smooth, width, height), np.cumsum([0, *map(len, smooth)])
+    return Outline(mask, zoom * turn, middle - turn @ centre, diameter * zoom, np.concatenate(smooth), starts)
+
+
+def _width(curve: NDArray) -> float:
+    """Four times the area over the perimeter: the width of a disc or a square, and twice that of a long strip."""
+    points = curve.astype(np.float32)
+    return 4 * cv2.contourArea(points) / cv2.arcLength(points, closed=True)
+
+
+def _principal_axes(curve: NDArray) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The centroid within a curve, and the (2, 2) turn that lays its longest axis level, tail to the right."""
+    moments = cv2.moments(curve.astype(np.float32))
+    centre = np.array([moments["m10"], moments["m01"]]) / (moments["m00"] or 1)
+    angle = np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2
+    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    return centre, np.copysign(1, (((curve - centre) @ turn[0]) ** 3).sum()) * turn
+
+
+def _filled(curves: list[NDArray], width: int, height: int) -> NDArray[np.bool_]:
     canvas = np.zeros((height, width), np.uint8)
-    fixed = [np.rint(curve * 2**_SUBPIXEL_BITS).astype(np.int32) for curve in smooth]
+    fixed = [np.rint(curve * 2**_SUBPIXEL_BITS).astype(np.int32) for curve in curves]
     cv2.fillPoly(canvas, fixed, 1, cv2.LINE_4, _SUBPIXEL_BITS)
-    starts = np.cumsum([0, *map(len, smooth)])
-    return Outline(canvas > 0, zoom, offset, diameter * zoom, np.concatenate(smooth), starts)
+    hairs = cv2.morphologyEx(canvas, cv2.MORPH_TOPHAT, np.ones((3, 3), np.uint8))
+    # Filling closes narrow slits, and a cut that ended in one would part nothing. Clearing reopens them, sparing hairs.
+    for curve in curves:
+        x, y = (np.roll(curve, -1, axis=0) - np.roll(curve, 1, axis=0)).T
+        outwards = np.column_stack([y, -x]) / np.maximum(np.hypot(x, y), 1e-9)[:, None]
+        cv2.polylines(canvas, [np.rint(curve + _CLEARANCE * outwards).astype(np.int32)], True, 0, 1, cv2.LINE_4)
+    return (canvas > 0) | (hairs > 0)
 
 
 def _smoothed(sides: NDArray, zoom: float, diameter: float) -> NDArray[np.float64]:
