@@ -86,11 +86,11 @@ class Collection:
         **subset: Any,
     ) -> Views:
         """The first k views, 20 by default. `subset` takes tags, bbox, scene, theme, owner, since and until."""
-        return self.ask(views, Selection(k, method, cover, connected, Subset(**subset)), self.thumbnail)
+        return self.ask(views, Selection(k, method, cover, connected, _subset(subset)), self.thumbnail)
 
     def photos(self, **subset: Any) -> list[Photo]:
         """Every photo, or those of a subset, in input order. Copies are included."""
-        return self.ask(lambda snapshot: snapshot.photos(Subset(**subset).of(snapshot).nonzero()[0]))
+        return self.ask(lambda snapshot: snapshot.photos(_subset(subset).of(snapshot).nonzero()[0]))
 
     def scenes(self) -> list[Scene]:
         return self.ask(groups.scenes)
@@ -328,6 +328,12 @@ def match(
 
     options = with_method_names(_with_mask({"verifier": method, **settings}, mask))
     return match(a, b, Settings().changed(preset, **options))
+
+
+def _subset(conditions: dict[str, Any]) -> Subset:
+    for name in conditions:
+        choose("condition", name, vars(Subset()))
+    return Subset(**conditions)
 
 
 def _take_subset(options: dict[str, Any]) -> Subset:

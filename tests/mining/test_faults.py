@@ -110,7 +110,7 @@ def test_while_one_writer_works_readers_do_too_and_ctrl_c_stops_it(command, tmp_
             assert "another vedute" in command("mine", "-o", tmp_path / "c", status=1).stderr
             assert len(command.json("views", tmp_path / "c")) == 6
             writer.send_signal(signal.SIGINT)
-            assert writer.wait(30) == 130 and "Traceback" not in writer.stderr.read()
+            assert writer.wait(30) == 1 and "Traceback" not in writer.stderr.read()
         finally:
             writer.kill()
     (tmp_path / "a/poison.heic").unlink()

@@ -54,7 +54,16 @@ def test_the_command_takes_a_western_box(collection, command):
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"bbox": "1,2,3"}, {"bbox": "0,50,1,40"}, {"scene": 9}, {"since": "01/02/2020"}, {"k": 0}, {"cover": 90}]
+    "wrong",
+    [
+        {"bbox": "1,2,3"},
+        {"bbox": "0,50,1,40"},
+        {"scene": 9},
+        {"since": "01/02/2020"},
+        {"k": 0},
+        {"tag": "reef"},
+        {"cover": 90},
+    ],
 )
 def test_a_condition_that_makes_no_sense_is_refused_by_name(collection, wrong):
     with pytest.raises(vedute.UsageError, match=next(iter(wrong))):

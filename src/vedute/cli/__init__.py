@@ -85,4 +85,4 @@ def main() -> None:
         if stop.code != 130:  # Typer's status after Ctrl-C
             raise
         note("Stopped. Run the same command again to carry on.")
-        os._exit(130)  # without waiting for the workers, one of which may be stuck in a decoder
+        os._exit(1)  # without waiting for the workers, one of which may be stuck in a decoder
