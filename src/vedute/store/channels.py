@@ -55,8 +55,10 @@ def held_contents(store: Store, channel: str) -> set[int]:
 
 
 def lost_contents(store: Store) -> set[int]:
-    """Those whose shard was written off, and that have not been described again."""
-    return set(store.catalogue.column("SELECT content FROM holdings WHERE shard IS NULL"))
+    """Those whose thumbnail or features were written off, and that have not been described again."""
+    needed = {THUMBNAILS, *store.settings.features}
+    lost = store.catalogue.rows("SELECT channel, content FROM holdings WHERE shard IS NULL")
+    return {content for channel, content in lost if channel in needed}
 
 
 def channel_names(store: Store) -> list[str]:
