@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from vedute.errors import UsageError
 from vedute.exports.formats import export
 from vedute.methods import choose
-from vedute.pipeline.progress import Progress, TerminalProgress
+from vedute.pipeline.progress import Progress, as_progress
 from vedute.queries import groups
 from vedute.queries.groups import Copies, Edge, Scene
 from vedute.queries.overview import Overview, overview
@@ -188,7 +188,7 @@ class Collection:
         """Make a small collection of only the views. `options` are located, method, support and keep."""
         from vedute.compression import compress
 
-        return compress(self, path, progress=_progress(progress), **options)
+        return compress(self, path, progress=as_progress(progress), **options)
 
     def scan(self, *photos: "PhotoInput") -> "list[Scanned]":
         """Locate photos by trying the views in order, as far as the first match."""
@@ -220,20 +220,20 @@ class Collection:
         """
         from vedute import mining
 
-        return mining.forget(self.path, photos, deleted=deleted, progress=_progress(progress))
+        return mining.forget(self.path, photos, deleted=deleted, progress=as_progress(progress))
 
     def relocate(self, old: PathInput, new: PathInput, *, progress: bool | Progress = False) -> None:
         """Point a source at its new place."""
         from vedute import mining
 
-        mining.relocate(self.path, os.fspath(old), os.fspath(new), progress=_progress(progress))
+        mining.relocate(self.path, os.fspath(old), os.fspath(new), progress=as_progress(progress))
 
     def check(self, *, progress: bool | Progress = False) -> "Checked":
         """Verify every shard, and rebuild the damaged ones from the originals."""
         from vedute import mining
 
         self._store.shards.read.cache_clear()
-        return mining.check(self.path, progress=_progress(progress))
+        return mining.check(self.path, progress=as_progress(progress))
 
     def close(self) -> None:
         """Let go of the collection's files. Using it again opens them again."""
@@ -309,7 +309,7 @@ def mine(
         preset=preset,
         options=_with_mask(settings | {"deep": deep}, mask),
     )
-    mining.mine(_path(collection), request, workers=workers, scheduler=scheduler, progress=_progress(progress))
+    mining.mine(_path(collection), request, workers=workers, scheduler=scheduler, progress=as_progress(progress))
     return Collection(collection)
 
 
@@ -355,7 +355,3 @@ def _path(path: PathInput) -> Path:
 def _texts(paths: PathInput | Iterable[PathInput]) -> list[str]:
     """Paths stay text, since a `Path` would fold the two slashes of an address into one."""
     return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-
-
-def _progress(progress: bool | Progress) -> Progress:
-    return progress if isinstance(progress, Progress) else TerminalProgress() if progress else Progress()

@@ -11,7 +11,7 @@ from typing import Any
 from vedute.errors import VeduteError
 from vedute.exports.edges import write_csv
 from vedute.exports.targets import files_below
-from vedute.pipeline.progress import Progress, TerminalProgress
+from vedute.pipeline.progress import Progress, as_progress
 from vedute.queries.overview import Skipped
 from vedute.services.flickr import Flickr, Query
 from vedute.services.flickr_search import Result, Search, open_journal
@@ -54,7 +54,7 @@ def fetch_flickr(
     wanted, limit = Query(text, **query), within("limit", limit, 1, 10**_DIGITS - 1)
     wanted.parameters()
     flickr, folder = Flickr.from_environment(), Path(folder).expanduser().absolute()
-    progress = progress if isinstance(progress, Progress) else TerminalProgress() if progress else Progress()
+    progress = as_progress(progress)
     _prepare(folder)
     with open_journal(folder / _JOURNAL) as journal:
         search = Search(flickr, wanted, journal, progress.note)

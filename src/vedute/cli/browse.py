@@ -5,12 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import vedute
 from vedute.cli.options import CollectionPath, subset_options, view_options
-from vedute.cli.output import Json, note, print_json, print_table, say
+from vedute.cli.output import NAMES_SHOWN, Json, first_few, note, print_json, print_table, say
 
 if TYPE_CHECKING:
     from vedute.queries.views import Views
-
-_MEMBERS_SHOWN = 3
 
 
 def open_collection(path: Path) -> "vedute.Collection":
@@ -32,7 +30,7 @@ def print_views(found: "Views") -> None:
     if not found:
         say("No photos to show.")
         return
-    rows = ((v.rank, v.photo + " (pinned)" * v.pinned, v.scene, v.covers, _first_few(v.members[1:])) for v in found)
+    rows = ((v.rank, v.photo + " (pinned)" * v.pinned, v.scene, v.covers, first_few(v.members[1:])) for v in found)
     print_table(["rank", "photo", "scene", "covers", "stands for"], rows)
 
 
@@ -43,7 +41,7 @@ def scenes(collection: CollectionPath, json: Json = False) -> None:
         print_json(found)
     elif found:
         print_table(
-            ["scene", "size", "view", "with"], ((s.scene, s.size, s.view, _first_few(s.photos[1:])) for s in found)
+            ["scene", "size", "view", "with"], ((s.scene, s.size, s.view, first_few(s.photos[1:])) for s in found)
         )
     else:
         say("No scenes: no two photos match.")
@@ -56,7 +54,7 @@ def themes(collection: CollectionPath, json: Json = False) -> None:
     if json:
         print_json(found)
     elif found:
-        print_table(["theme", "size", "views"], ((t.theme, t.size, t.views[:_MEMBERS_SHOWN]) for t in found))
+        print_table(["theme", "size", "views"], ((t.theme, t.size, t.views[:NAMES_SHOWN]) for t in found))
     elif opened.settings.deep:
         say("No themes: too few photos are alike.")
     else:
@@ -90,8 +88,3 @@ def copies(collection: CollectionPath, json: Json = False) -> None:
         print_table(["photo", "count", "copies"], ((group.photo, len(group.copies), group.copies) for group in found))
     else:
         say("No copies.")
-
-
-def _first_few(names: tuple[str, ...]) -> str:
-    more = len(names) - _MEMBERS_SHOWN
-    return ", ".join(names[:_MEMBERS_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

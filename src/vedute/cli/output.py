@@ -13,6 +13,8 @@ import typer
 from vedute.pipeline.progress import printable
 from vedute.queries.records import as_json
 
+NAMES_SHOWN = 3  # in one cell of a table
+
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
 
@@ -54,3 +56,8 @@ def _text(cell: object) -> str:
 
 def counted(count: int, singular: str, plural: str = "") -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def first_few(names: Sequence[str]) -> str:
+    more = len(names) - NAMES_SHOWN
+    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

@@ -8,7 +8,7 @@ import typer
 
 from vedute.cli.browse import open_collection
 from vedute.cli.options import CollectionPath, option_group, subset_options
-from vedute.cli.output import Json, counted, note, print_json, print_table, say
+from vedute.cli.output import Json, counted, first_few, note, print_json, print_table, say
 from vedute.errors import UsageError
 
 if TYPE_CHECKING:
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from vedute.queries.doubts import Doubt
     from vedute.queries.locate import Location
 
-_SHOWN = 3
 
 article_options = option_group(
     "articles",
@@ -75,9 +74,9 @@ def _print_locations(found: Sequence["Location"]) -> None:
             "near": [article.title for article in place.articles],
             "outvoted": place.outvoted,
         }
-        remarks = place.reason or "; ".join(f"{kind}: {_few(names)}" for kind, names in about.items() if names)
+        remarks = place.reason or "; ".join(f"{kind}: {first_few(names)}" for kind, names in about.items() if names)
         radius = place.radius_m and round(place.radius_m)
-        rows.append((place.query, _position(place.lat, place.lon), radius, _few(place.evidence) or None, remarks))
+        rows.append((place.query, _position(place.lat, place.lon), radius, first_few(place.evidence) or None, remarks))
     print_table(["photo", "position", "radius (m)", "evidence", "remarks"], rows)
 
 
@@ -88,7 +87,7 @@ def _print_doubts(found: Sequence["Doubt"]) -> None:
     rows = (
         (
             *(doubt.photo, _position(doubt.recorded_lat, doubt.recorded_lon), _position(doubt.lat, doubt.lon)),
-            *(round(doubt.distance_m), _few(doubt.evidence)),
+            *(round(doubt.distance_m), first_few(doubt.evidence)),
         )
         for doubt in found
     )
@@ -155,7 +154,7 @@ def route(
     reasons: dict[str, list[str]] = {}
     for photo in found.left_out:
         reasons.setdefault(photo.reason, []).append(photo.photo)
-    _warn([*(f"Left out {_few(names)}: {reason}" for reason, names in reasons.items()), *found.warnings])
+    _warn([*(f"Left out {first_few(names)}: {reason}" for reason, names in reasons.items()), *found.warnings])
     for output in outputs or ():
         note(f"Wrote {output}")
 
@@ -195,10 +194,6 @@ def geotags(
 
 def _position(lat: float | None, lon: float | None) -> str | None:
     return None if lat is None else f"{lat:.5f}, {lon:.5f}"
-
-
-def _few(names: Sequence[str]) -> str:
-    return ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else "")
 
 
 def _warn(warnings: Iterable[str | None]) -> None:

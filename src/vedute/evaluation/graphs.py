@@ -17,7 +17,7 @@ from vedute.queries.reading import CollectionInput, reading
 from vedute.queries.snapshot import Snapshot
 from vedute.store.channels import THUMBNAILS, ChannelReader
 from vedute.store.folder import is_collection
-from vedute.store.labels import label_key
+from vedute.store.labels import label_codes, label_key
 from vedute.views.crowd import Crowd, gather_crowd
 from vedute.views.graph import IntArray, MatchGraph
 
@@ -91,7 +91,7 @@ def crowd_on(snapshot: Snapshot, graph: MatchGraph) -> Crowd:
     """What the rankings would know of the collection if this were its graph."""
     columns, shown = snapshot.columns, snapshot.columns.shown
     cameras = [label_key(photo.camera) for photo in snapshot.photos(shown)]
-    owner, camera = (np.unique([0, *keys], return_inverse=True)[1][1:] - 1 for keys in (columns.owner[shown], cameras))
+    owner, camera = label_codes(columns.owner[shown]), label_codes(cameras)
     quality = ChannelReader.of(snapshot.store, THUMBNAILS).stacked(snapshot.node_contents.tolist(), "quality")
     measures = {name: getattr(columns, name)[shown] for name in ("seconds", "lat", "lon")}
     return gather_crowd(

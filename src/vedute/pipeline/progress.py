@@ -54,6 +54,11 @@ class TerminalProgress(Progress):
             self.note(f"{title:<28}{total:>10,}{seconds:>8.1f} s")
 
 
+def as_progress(progress: bool | Progress) -> Progress:
+    """What callers pass: True for the terminal, False for silence, or their own."""
+    return progress if isinstance(progress, Progress) else TerminalProgress() if progress else Progress()
+
+
 def printable(text: str) -> str:
     """Users' text with nothing in it that a terminal would obey, or could not encode."""
     return text if text.isprintable() else "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

@@ -11,7 +11,7 @@ from vedute.store import files as catalogue
 from vedute.store.channels import THUMBNAILS, ChannelReader
 from vedute.store.files import File
 from vedute.store.folder import Store
-from vedute.store.labels import label_key
+from vedute.store.labels import label_codes, label_key
 from vedute.store.pairs import edge_table
 from vedute.store.summary import Columns, Photo, Summary, publish, seconds_of
 from vedute.views.crowd import Crowd, gather_crowd
@@ -81,15 +81,10 @@ def _gather(store: Store, contents: Sequence[int], metadata: Sequence[Metadata])
         likeness=MatchGraph.from_edges(len(contents), a, b, np.maximum(edges.likeness, 1e-9)),
         quality=thumbnails.stacked(contents, "quality").ravel(),
         appearance=thumbnails.stacked(contents, "appearance") if contents else None,
-        owner=_codes([m.owner for m in metadata]),
-        camera=_codes([m.camera for m in metadata]),
+        owner=label_codes(label_key(m.owner) for m in metadata),
+        camera=label_codes(label_key(m.camera) for m in metadata),
         **_measures(metadata),
     )
-
-
-def _codes(labels: Sequence[str | None]) -> np.ndarray:
-    """Small whole numbers, equal for equal labels, and -1 for none."""
-    return np.unique([0, *map(label_key, labels)], return_inverse=True)[1][1:] - 1
 
 
 def _measures(metadata: Sequence[Metadata]) -> dict[str, np.ndarray]:

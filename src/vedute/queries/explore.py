@@ -7,7 +7,7 @@ import numpy as np
 
 from vedute.places.gazetteer import Article
 from vedute.queries.articles import Articles, GazetteerInput
-from vedute.queries.scene_names import Atlas, name_scene
+from vedute.queries.scene_names import atlas_of, name_scene
 from vedute.queries.snapshot import Snapshot
 from vedute.queries.subsets import Box, in_box
 from vedute.settings import within
@@ -48,7 +48,7 @@ def explore(
     At a web map's `zoom`, where the world is 256 x 2^zoom pixels wide, no two of their icons overlap.
     """
     k = within("k", k, 1, math.inf)
-    atlas, articles = Atlas.of(snapshot), Articles(gazetteer, wikipedia)
+    atlas, articles = atlas_of(snapshot), Articles(gazetteer, wikipedia)
     rows = np.flatnonzero(np.isfinite(atlas.lat) if bbox is None else in_box(bbox, atlas.lat, atlas.lon))
     rows = rows[np.argsort(-atlas.shots[rows], kind="stable")]
     if zoom is None:

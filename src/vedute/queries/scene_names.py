@@ -1,9 +1,7 @@
 """Scenes' positions and names."""
 
-import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,6 +9,7 @@ from vedute.places.consensus import find_consensus
 from vedute.places.gazetteer import Article
 from vedute.places.tags import Tag, frequent_tags
 from vedute.queries.articles import Articles, GazetteerInput
+from vedute.queries.remembered import remembered
 from vedute.queries.snapshot import Snapshot
 from vedute.queries.witnesses import geotags_of
 from vedute.settings import within
@@ -19,9 +18,6 @@ from vedute.store.summary import Columns, Photo
 
 _SAMPLE = 24  # photos of a scene whose tags and titles are read
 _NEXT_TO = 150.0  # metres, within which an article may name a scene that does not mention it
-
-_ATLASES: "WeakKeyDictionary[Snapshot, Atlas]" = WeakKeyDictionary()
-_DRAWING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -50,16 +46,14 @@ class Atlas:
         self.shots = np.bincount(columns.scene, minlength=scenes + 1)[1:]  # and not
         self.labels: dict[int, tuple[list[Tag], list[Photo]]] = {}  # filled as scenes are named
 
-    @classmethod
-    def of(cls, snapshot: Snapshot) -> "Atlas":
-        with _DRAWING:
-            if snapshot not in _ATLASES:
-                _ATLASES[snapshot] = cls(snapshot.columns)
-            return _ATLASES[snapshot]
-
     def sample(self, row: int) -> list[int]:
         photos = self._photos[self._offsets[row] : self._offsets[row + 1]]
         return photos[:: -(-len(photos) // _SAMPLE)].tolist()
+
+
+@remembered
+def atlas_of(snapshot: Snapshot) -> Atlas:
+    return Atlas(snapshot.columns)
 
 
 def scene_names(
@@ -76,7 +70,7 @@ def scene_names(
 
 
 def name_scene(snapshot: Snapshot, scene: int, articles: Articles) -> SceneName:
-    atlas, row = Atlas.of(snapshot), scene - 1
+    atlas, row = atlas_of(snapshot), scene - 1
     if row not in atlas.labels:
         photos = snapshot.photos(atlas.sample(row))
         tags = _own_tags(snapshot.columns, photos, int(atlas.size[row]))

@@ -2,7 +2,11 @@
 
 import hashlib
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
 
 
 @lru_cache(2**16)
@@ -12,3 +16,8 @@ def label_key(label: str | None) -> int:
         return 0
     folded = unicodedata.normalize("NFKC", label).casefold().strip()
     return int.from_bytes(hashlib.sha256(folded.encode(errors="surrogatepass")).digest()[:7])
+
+
+def label_codes(keys: Iterable[int]) -> NDArray[np.intp]:
+    """Small whole numbers, equal for equal keys, and -1 for no label."""
+    return np.unique([0, *keys], return_inverse=True)[1][1:] - 1
