@@ -3,13 +3,12 @@
 import io
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +21,9 @@ from vedute.pipeline.given_embeddings import unit_vector
 from vedute.pipeline.meaning import open_index
 from vedute.pipeline.thumbnails import measure_thumbnail, thumbnail
 from vedute.queries.outsiders import PhotoInput
-from vedute.queries.search import Result, Search, Searches
-from vedute.queries.search_input import as_member, name_of
+from vedute.queries.remembered import remembered
+from vedute.queries.search import USUAL_RESULTS, Result, Search, Searches
+from vedute.queries.search_input import as_member, each_photo, name_of
 from vedute.queries.snapshot import Snapshot
 from vedute.retrieval.embeddings import EmbeddingIndex
 from vedute.settings import Settings, within
@@ -33,10 +33,8 @@ from vedute.store.meaning import Meaning, load_meaning
 
 Vector = NDArray[np.float32]
 
-_OPENED: WeakKeyDictionary[Snapshot, tuple[list[str], EmbeddingIndex, NDArray[np.intp]]] = WeakKeyDictionary()
 
-
-def search_by_meaning(snapshot: Snapshot, photos: Sequence[Any], *, k: int = 20) -> Searches:
+def search_by_meaning(snapshot: Snapshot, photos: Sequence[Any], *, k: int = USUAL_RESULTS) -> Searches:
     """The k photos nearest in meaning to each query, scored by the cosine between their embeddings.
 
     A query is a picture, a vector, or the name or record of one of the collection's photos, which also finds itself.
@@ -44,8 +42,8 @@ def search_by_meaning(snapshot: Snapshot, photos: Sequence[Any], *, k: int = 20)
     k = within("k", k, 1, math.inf)
     if not (meaning := load_meaning(snapshot.store)):
         raise VeduteError(f"{snapshot.store.folder} has no embeddings; mine it with --deep or --embeddings")
-    index, node_of_row = _opened(snapshot, meaning)
-    queries = list(_each_query(photos))
+    index, node_of_row = _opened(snapshot, snapshot.store.meaning_shards())
+    queries = each_photo(photos, _is_vector)
     stored = [_stored_vector(snapshot, meaning, query) for query in queries]
     with ThreadPoolExecutor(usable_cores(), "vedute-search") as pool:
         vectors = list(pool.map(partial(_vector, snapshot.store.settings, meaning), queries, stored))
@@ -59,28 +57,20 @@ def search_by_meaning(snapshot: Snapshot, photos: Sequence[Any], *, k: int = 20)
     )
 
 
-def _opened(snapshot: Snapshot, meaning: Meaning) -> tuple[EmbeddingIndex, NDArray[np.intp]]:
+@remembered
+def _opened(snapshot: Snapshot, shards: list[str]) -> tuple[EmbeddingIndex, NDArray[np.intp]]:
     """The index, and the node of each of its rows. That is -1 for a photo that a run under way has yet to publish."""
-    shards, opened = snapshot.store.meaning_shards(), _OPENED.get(snapshot)
-    if not opened or opened[0] != shards:
-        rows, nodes = meaning.rows_of(snapshot.node_contents), np.full(len(meaning.contents), -1)
-        nodes[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-        opened = _OPENED[snapshot] = shards, open_index(snapshot.store, meaning), nodes
-    return opened[1:]
+    meaning = load_meaning(snapshot.store)
+    assert meaning
+    rows, nodes = meaning.rows_of(snapshot.node_contents), np.full(len(meaning.contents), -1)
+    nodes[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+    return open_index(snapshot.store, meaning), nodes
 
 
 def _is_vector(query: Any) -> bool:
     if isinstance(query, list | tuple):
         return bool(query) and isinstance(query[0], Real)
     return getattr(query, "ndim", 0) == 1 or (getattr(query, "ndim", 0) == 2 and len(query) == 1)
-
-
-def _each_query(photos: Any) -> Iterator[Any]:
-    if _is_vector(photos) or isinstance(photos, PhotoInput) or not isinstance(photos, Iterable):
-        yield photos
-    else:
-        for item in photos:
-            yield from _each_query(item)
 
 
 def _stored_vector(snapshot: Snapshot, meaning: Meaning, query: Any) -> Vector | str | None:

@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from vedute.queries.snapshot import Snapshot
@@ -11,16 +11,19 @@ from vedute.queries.snapshot import Snapshot
 Answer = TypeVar("Answer")
 
 
-def remembered(query: Callable[[Snapshot], Answer]) -> Callable[[Snapshot], Answer]:
-    """Work a query out once for each snapshot, however many threads ask. The answer must not refer to the snapshot."""
-    answers: WeakKeyDictionary[Snapshot, Answer] = WeakKeyDictionary()
+def remembered(query: Callable[..., Answer]) -> Callable[..., Answer]:
+    """Work a query out once for each snapshot, however many threads ask. The answer must not refer to the snapshot.
+
+    Further arguments stand for what a run may change before it publishes. When they differ, the answer is replaced.
+    """
+    answers: WeakKeyDictionary[Snapshot, tuple[Any, Answer]] = WeakKeyDictionary()
     lock = threading.Lock()
 
     @functools.wraps(query)
-    def ask(snapshot: Snapshot) -> Answer:
+    def ask(snapshot: Snapshot, *state: Any) -> Answer:
         with lock:
-            if snapshot not in answers:
-                answers[snapshot] = query(snapshot)
-            return answers[snapshot]
+            if snapshot not in answers or answers[snapshot][0] != state:
+                answers[snapshot] = state, query(snapshot, *state)
+            return answers[snapshot][1]
 
     return ask

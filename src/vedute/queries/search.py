@@ -128,7 +128,7 @@ def _results(snapshot: Snapshot, matches: Matches, k: int, expand: bool) -> Iter
     scores = final_scores(snapshot.graph, matches, expand=expand) * index.is_held
     nodes = best(scores, k).tolist()
     verified = {match.node: match for match in matches.verified}
-    origin = origins(snapshot.graph, list(verified)) if expand and len(nodes) > len(verified) else {}
+    origin = origins(snapshot.graph, list(verified) if expand and len(nodes) > len(verified) else [])
     photos = dict(zip(nodes, snapshot.photos(shown[nodes]), strict=True))
     for node, photo in photos.items():
         content = int(index.contents[node])
@@ -139,4 +139,5 @@ def _results(snapshot: Snapshot, matches: Matches, k: int, expand: bool) -> Iter
             query_region = region_of(match.points[:, :2], query.size, query.original)
             yield Result(*named, match.inliers, True, None, region, query_region, *drawing)
         else:
-            yield Result(*named, 0, False, photos[origin[node]].photo if node in origin else None, None, None, *drawing)
+            via = photos[origin[node]].photo if origin[node] >= 0 else None
+            yield Result(*named, 0, False, via, None, None, *drawing)

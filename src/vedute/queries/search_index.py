@@ -7,7 +7,6 @@ the caller's transaction to end.
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +15,7 @@ from vedute.errors import VeduteError
 from vedute.features.local import LocalFeatures
 from vedute.pipeline.index import Index
 from vedute.pipeline.local_features import FeatureReader
+from vedute.queries.remembered import remembered
 from vedute.queries.search_options import RERANKERS, Options
 from vedute.queries.snapshot import Snapshot
 from vedute.retrieval.inverted_file import InvertedFile, Segment, invert
@@ -31,8 +31,6 @@ from vedute.views.graph import IntArray
 _MOST_BYTES = 4 * 2**30  # for an index that is built in memory
 _PHOTOS_AT_ONCE = 1024  # of such an index; building takes a few times the memory of the result
 _MOST_QUANTISED = 10_000  # photos kept ready for re-ranking, at 60 KB each
-_KEPT: "WeakKeyDictionary[Snapshot, SearchIndex]" = WeakKeyDictionary()
-_OPENING = threading.Lock()
 
 
 class SearchIndex:
@@ -59,10 +57,7 @@ class SearchIndex:
                 f"the index of {snapshot.store.folder} is being made again; "
                 "wait for `vedute mine` to finish, or run it again if it was stopped"
             )
-        with _OPENING:
-            if snapshot not in _KEPT or _KEPT[snapshot].record != record:
-                _KEPT[snapshot] = cls(snapshot, record)
-            return _KEPT[snapshot]
+        return _opened(snapshot, record)
 
     def inverted_file(self, kernel: MatchKernel) -> tuple[InvertedFile, IntArray]:
         """A kernel's index, and each node's place in it: -1 if it has none. The default and the latest are kept."""
@@ -112,6 +107,11 @@ class SearchIndex:
             lambda c: sign(self.features[c].unmasked_descriptors, self.vocabulary, kernel=kernel), contents
         )
         return invert(list(signed), contents, words=len(self.vocabulary))
+
+
+@remembered
+def _opened(snapshot: Snapshot, record: Index) -> SearchIndex:
+    return SearchIndex(snapshot, record)
 
 
 def _quantised(features: FeatureReader, vocabulary: ProductVocabulary, content: int) -> Quantised:

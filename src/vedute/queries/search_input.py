@@ -44,11 +44,11 @@ class Member(NamedTuple):
     thumbnail: bytes
 
 
-def each_photo(photos: Iterable[Any]) -> list[Any]:
-    """The photos one by one, whether given singly or in lists."""
-    if isinstance(photos, PhotoInput) or not isinstance(photos, Iterable):
+def each_photo(photos: Any, is_single: Callable[[Any], bool] = lambda query: False) -> list[Any]:
+    """The photos one by one, whether given singly or in lists. `is_single` tells a list that is itself one query."""
+    if is_single(photos) or isinstance(photos, PhotoInput) or not isinstance(photos, Iterable):
         return [photos]
-    return [photo for item in photos for photo in each_photo(item)]
+    return [photo for item in photos for photo in each_photo(item, is_single)]
 
 
 def name_of(photo: Any, place: int) -> str:

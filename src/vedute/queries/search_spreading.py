@@ -43,15 +43,14 @@ def diffuse(graph: MatchGraph, nodes: IntArray, evidence: FloatArray) -> FloatAr
     return total
 
 
-def origins(graph: MatchGraph, sources: Sequence[int]) -> dict[int, int]:
-    """For each node that diffusion can reach, the nearest of the sources. Among equally near ones, the first."""
-    origin = {source: source for source in sources}
-    frontier = np.array(sources, np.int64)
+def origins(graph: MatchGraph, sources: Sequence[int]) -> IntArray:
+    """Shape (nodes,): the nearest of the sources, the first among equally near ones; -1 beyond diffusion's reach."""
+    origin, frontier = np.full(graph.size, -1), np.array(sources, np.int64)
+    origin[frontier] = frontier
     for _ in range(_STEPS):
         matches, counts = graph.matches_of_each(frontier)
-        firsts = np.sort(np.unique(matches, return_index=True)[1])
-        steps = zip(matches[firsts].tolist(), frontier.repeat(counts)[firsts].tolist(), strict=True)
-        new = {node: origin[before] for node, before in steps if node not in origin}
-        origin |= new
-        frontier = np.fromiter(new, np.int64)
+        new = np.flatnonzero(origin[matches] < 0)
+        firsts = new[np.sort(np.unique(matches[new], return_index=True)[1])]
+        origin[matches[firsts]] = origin[frontier].repeat(counts)[firsts]
+        frontier = matches[firsts]
     return origin
