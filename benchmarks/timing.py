@@ -1,5 +1,6 @@
 """Timing whole processes and single calls."""
 
+import json
 import os
 import subprocess
 import sys
@@ -12,23 +13,32 @@ VEDUTE = [sys.executable, "-m", "vedute"]
 class Cost(NamedTuple):
     wall: float
     cpu: float
-    megabytes: float  # peak resident memory, mapped shards included; never less than this process had at the start
+    megabytes: float  # peak resident memory, mapped shards included
 
     def __str__(self):
         return f"{self.wall:7.2f} s wall {self.cpu:7.2f} s CPU {self.megabytes:6.0f} MB"
 
 
-def cost_of(*command, env=None):
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=os.environ | (env or {})
+class Failed(Exception):
+    """What was to be timed did not work. The last line of the message says why."""
+
+
+def run_timed(*command, env=None):
+    """A process's cost, and what it printed.
+
+    A child's peak memory starts from its parent's size, so this file, run as a small process, stands between them.
+    """
+    done = subprocess.run(
+        [sys.executable, "-S", __file__, *map(str, command)], capture_output=True, env=os.environ | (env or {})
     )
-    messages = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(messages.decode())
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes)
+    if done.returncode:
+        raise Failed(done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}")
+    printed, _, cost = done.stdout.decode(errors="replace").rpartition("\n")
+    return Cost(*json.loads(cost)), printed
+
+
+def cost_of(*command, env=None):
+    return run_timed(*command, env=env)[0]
 
 
 def least_ms(call, repeats=20):
@@ -47,3 +57,11 @@ def warm_up(folder):
 
     simulate_crowd(folder / "warm", photos=80, sources=[], side=320)
     return cost_of(*VEDUTE, "mine", folder / "warm/photos", "-o", folder / "warm/collection")
+
+
+if __name__ == "__main__":
+    started = time.perf_counter()
+    _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    print(f"\n{[time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes]}", end="")
+    sys.exit(os.waitstatus_to_exitcode(status))
