@@ -6,14 +6,27 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from vedute.collection import Collection, match, mine, open
     from vedute.errors import UsageError, VeduteError
+    from vedute.fetching import fetch_flickr
     from vedute.pipeline.progress import Progress
     from vedute.settings import Settings
     from vedute.views.matrices import rank
 
-__all__ = ["Collection", "Progress", "Settings", "UsageError", "VeduteError", "match", "mine", "open", "rank"]
+__all__ = [
+    "Collection",
+    "Progress",
+    "Settings",
+    "UsageError",
+    "VeduteError",
+    "fetch_flickr",
+    "match",
+    "mine",
+    "open",
+    "rank",
+]
 
 # Imported on first use, so that the command starts without NumPy.
 _HOMES = {
+    "fetch_flickr": "fetching",
     "rank": "views.matrices",
     "Progress": "pipeline.progress",
     "Settings": "settings",

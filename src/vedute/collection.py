@@ -14,6 +14,7 @@ from vedute.pipeline.progress import Progress, as_progress
 from vedute.queries import groups
 from vedute.queries.groups import Copies, Edge, Scene
 from vedute.queries.overview import Overview, overview
+from vedute.queries.photo_details import Marks, marks
 from vedute.queries.snapshot import Snapshots
 from vedute.queries.subsets import Subset
 from vedute.queries.themes import Theme, themes
@@ -51,7 +52,8 @@ Answer = TypeVar("Answer")
 class Collection:
     """A mined collection. Threads may share it, and it follows whatever is mined into it meanwhile.
 
-    Methods that take photos of the collection accept their names, their paths, or records such as a `View`.
+    Methods that take photos of the collection accept their names, their paths, or records such as a `View`, singly
+    or in lists.
     """
 
     def __init__(self, path: PathInput) -> None:
@@ -161,22 +163,28 @@ class Collection:
         return self.ask(doubts)
 
     def explore(
-        self, *, bbox: "Box | None" = None, zoom: float | None = None, k: int = 30, **articles: Any
+        self,
+        *,
+        bbox: "Box | None" = None,
+        zoom: float | None = None,
+        k: int = 30,
+        gazetteer: PathInput | None = None,
+        wikipedia: bool = False,
     ) -> "list[Sight]":
-        """The most photographed scenes of a map area, named from tags and from `articles` as in `locate`."""
+        """The most photographed scenes of a map area, named from tags, and from articles as in `locate`."""
         from vedute.queries.explore import explore
 
-        return self.ask(explore, bbox=bbox, zoom=zoom, k=k, **articles)
+        return self.ask(explore, bbox=bbox, zoom=zoom, k=k, gazetteer=gazetteer, wikipedia=wikipedia)
 
-    def route(self, *trip: PathInput, outputs: PathInput | Iterable[PathInput] = (), **options: Any) -> "Route":
+    def route(self, *trip: Any, outputs: PathInput | Iterable[PathInput] = (), **options: Any) -> "Route":
         """The route of a trip's folders or photos, or of a subset. `outputs` are .geojson or .gpx files to write.
 
         `options` are reach, pause, gazetteer and wikipedia, and a subset's.
         """
         from vedute.exports.route_files import saved_route
 
-        subset = _take_subset(options)
-        return self.ask(saved_route, trip, outputs=[_path(path) for path in _texts(outputs)], subset=subset, **options)
+        files, subset = [_path(path) for path in _texts(outputs)], _take_subset(options)
+        return self.ask(saved_route, _each(trip), outputs=files, subset=subset, **options)
 
     def outliers(self) -> "list[Outlier]":
         """The scenes that lie far from the rest in position or tags."""
@@ -196,21 +204,26 @@ class Collection:
 
         return self.ask(scan, photos)
 
-    def pin(self, *photos: Any) -> None:
+    def marks(self) -> Marks:
+        """The pinned and the excluded photos. `pin`, `exclude` and `unmark` return them too."""
+        return self.ask(marks)
+
+    def pin(self, *photos: Any) -> Marks:
         """Put photos first among the views, from now on."""
-        self._mark(photos, "pinned")
+        return self._mark(photos, "pinned")
 
-    def exclude(self, *photos: Any) -> None:
+    def exclude(self, *photos: Any) -> Marks:
         """Leave photos out of the views, from now on."""
-        self._mark(photos, "excluded")
+        return self._mark(photos, "excluded")
 
-    def unmark(self, *photos: Any) -> None:
+    def unmark(self, *photos: Any) -> Marks:
         """Undo `pin` or `exclude`."""
-        self._mark(photos, None)
+        return self._mark(photos, None)
 
-    def _mark(self, photos: Iterable[Any], mark: Mark | None) -> None:
+    def _mark(self, photos: Iterable[Any], mark: Mark | None) -> Marks:
         with self._store.catalogue.writing(outdates=False):
-            self.ask(lambda snapshot: put_marks(self._store, snapshot.copies_of(photos), mark))
+            self.ask(lambda snapshot: put_marks(self._store, snapshot.copies_of(_each(photos)), mark))
+        return self.marks()
 
     def forget(self, *photos: Any, deleted: bool = False, progress: bool | Progress = False) -> int:
         """Erase photos, the photos below folders, or whole sources, with their copies. Returns how many.
@@ -220,7 +233,7 @@ class Collection:
         """
         from vedute import mining
 
-        return mining.forget(self.path, photos, deleted=deleted, progress=as_progress(progress))
+        return mining.forget(self.path, _each(photos), deleted=deleted, progress=as_progress(progress))
 
     def relocate(self, old: PathInput, new: PathInput, *, progress: bool | Progress = False) -> None:
         """Point a source at its new place."""
@@ -265,7 +278,7 @@ def mine(
     *,
     metadata: PathInput | Iterable[PathInput] = (),
     date_order: "DateOrder | None" = None,
-    utc_offset: timedelta | None = None,
+    utc_offset: timedelta | str | None = None,
     exclude: str | Sequence[str] | None = None,
     mask: "MaskSpec | Sequence[MaskSpec] | None" = None,
     pairs: "PairsInput | None" = None,
@@ -298,7 +311,7 @@ def mine(
         settings = {"predictor": "none", "rounds": 0} | settings
     request = mining.Request(
         sources=_texts(sources),
-        exclude=[exclude] if isinstance(exclude, str) else exclude,
+        exclude=None if exclude is None else list(filter(None, _texts(exclude))),
         metadata=[_path(path) for path in _texts(metadata)],
         date_order=date_order,
         utc_offset=utc_offset,
@@ -346,6 +359,10 @@ def _with_mask(settings: dict[str, Any], mask: "MaskSpec | Sequence[MaskSpec] | 
     from vedute.pipeline.user_masks import read_masks
 
     return settings | {"mask": read_masks(mask)}
+
+
+def _each(photos: Iterable[Any]) -> list[Any]:
+    return [photo for item in photos for photo in (item if isinstance(item, list | tuple) else [item])]
 
 
 def _path(path: PathInput) -> Path:

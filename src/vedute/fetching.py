@@ -36,7 +36,7 @@ class Fetched:
     downloaded: int  # in this run
     total: int  # that match the query, as Flickr counts
     skipped: tuple[Skipped, ...]  # tried again next time
-    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
 
 
 def fetch_flickr(
@@ -66,8 +66,8 @@ def fetch_flickr(
         present = [result for result in search.results() if (folder / _name(result)).exists()]
         _write_table(folder / _TABLE, present)
     beyond = f"{search.out_of_reach:,} photos are out of reach: over 4,000 were uploaded in one second."
-    notes = (beyond,) if search.out_of_reach else ()
-    return Fetched(str(folder), len(present), len(missing) - len(skipped), search.total, tuple(skipped), notes)
+    warnings = (beyond,) if search.out_of_reach else ()
+    return Fetched(str(folder), len(present), len(missing) - len(skipped), search.total, tuple(skipped), warnings)
 
 
 def _prepare(folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager
@@ -39,7 +40,7 @@ class Request:
     exclude: Sequence[str] | None
     metadata: Sequence[Path]
     date_order: "DateOrder | None"
-    utc_offset: timedelta | None
+    utc_offset: timedelta | str | None
     pairs: Sequence[tuple[str, str]]
     embeddings: Given | None
     readmit: bool
@@ -58,8 +59,17 @@ class Request:
         return current.changed(self.preset, **options)
 
     def documents(self) -> list[Document]:
-        offset = None if self.utc_offset is None else self.utc_offset.total_seconds()
+        offset = None if self.utc_offset is None else _seconds_ahead(self.utc_offset)
         return [Document(str(path.resolve()), self.date_order, offset) for path in self.metadata]
+
+
+def _seconds_ahead(offset: timedelta | str) -> float:
+    if isinstance(offset, timedelta):
+        return offset.total_seconds()
+    parts = re.fullmatch(r"(?:UTC|GMT)?([+-]?)(0?\d|1[0-4])(?::?([0-5]\d))?", str(offset).strip().upper())
+    if not parts:
+        raise UsageError(f"utc-offset must be a time zone such as +02:00 or -5, not {offset}")
+    return (3600.0 * int(parts[2]) + 60 * int(parts[3] or 0)) * (-1 if parts[1] == "-" else 1)
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def room(tmp_path_factory):
 
 def test_colmap_finds_where_the_cameras_stood_though_half_the_photos_are_stored_sideways(room, tmp_path):
     exported = room.export("colmap", tmp_path / "room.db")
-    assert (exported.photos, exported.cameras, exported.notes) == (6, 2, ())
+    assert (exported.photos, exported.cameras, exported.warnings) == (6, 2, ())
     assert os.listdir(tmp_path) == ["room.db"]  # noqa: PTH208
     options = pycolmap.IncrementalPipelineOptions(num_threads=1, random_seed=0)
     [model] = pycolmap.incremental_mapping(exported.path, exported.image_path, tmp_path, options).values()
@@ -113,7 +113,7 @@ def test_focal_priors_are_colmaps_own_and_equal_lenses_share_a_camera(tmp_path):
         invented_picture(number, SIZE).save(tmp_path / "photos" / f"{number}.jpg", exif=exif_of(**lens))
     exported = vedute.mine(tmp_path / "photos", tmp_path / "c").export("colmap", tmp_path / "lenses.db")
     assert exported.cameras == 4
-    assert "nothing to build" in exported.notes[0]
+    assert "nothing to build" in exported.warnings[0]
     with pycolmap.Database.open(exported.path) as database:
         for image, lens in zip(database.read_all_images(), lenses, strict=True):
             ours = database.read_camera(image.camera_id)

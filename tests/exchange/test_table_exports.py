@@ -139,7 +139,7 @@ def test_maps_show_recorded_positions_and_mark_the_estimates_that_are_asked_for(
         "a/x.jpg",
         TITLE,
     ]
-    assert "3 of the photos" in exported.notes[0]
+    assert "3 of the photos" in exported.warnings[0]
 
 
 @pytest.mark.parametrize("links", [False, True])
@@ -203,7 +203,7 @@ def test_a_split_keeps_matches_and_copies_on_one_side_and_reports_its_ratio(mine
 def test_a_split_that_cannot_reach_its_ratio_says_so(awkward, tmp_path):
     exported = awkward.export("split", tmp_path / "a.csv", test=0.5)
     assert exported.ratio in (0.25, 0.75)
-    assert "not 50.0%" in exported.notes[0]
+    assert "not 50.0%" in exported.warnings[0]
     with pytest.raises(VeduteError, match="any split would leak"):
         awkward.export("split", tmp_path / "a.csv", scene=1)
 

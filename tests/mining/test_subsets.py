@@ -100,14 +100,15 @@ def test_pins_and_exclusions_last_through_a_rename(command, tmp_path):
     assert collection.views(1)[0].photo == best.photo
 
 
-def test_a_track_places_photos_once_their_time_zone_is_known(tmp_path):
+@pytest.mark.parametrize("offset", [timedelta(hours=-4), "-04:00"])
+def test_a_track_places_photos_once_their_time_zone_is_known(tmp_path, offset):
     (tmp_path / "t.csv").write_text("file,taken\ns0-0.jpg,2020-05-01 12:00:30\n")
     points = (f'<trkpt lat="-33.{n}" lon="-70"><time>2020-05-01T16:0{n}:00Z</time></trkpt>' for n in (0, 1))
     (tmp_path / "t.gpx").write_text(f"<gpx><trk><trkseg>{''.join(points)}</trkseg></trk></gpx>")
     documents = [tmp_path / "t.gpx", tmp_path / "t.csv"]
     collection = vedute.mine(album(tmp_path / "a", [0], 1), tmp_path / "c", metadata=documents, progress=Log())
     assert collection.photos()[0].lat is None and "--utc-offset" in collection.overview().warnings[0]
-    vedute.mine([], tmp_path / "c", metadata=documents[0], utc_offset=timedelta(hours=-4))
+    vedute.mine([], tmp_path / "c", metadata=documents[0], utc_offset=offset)
     assert (collection.photos()[0].lat, collection.photos()[0].lon) == pytest.approx((-33.05, -70))
 
 

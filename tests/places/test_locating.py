@@ -121,7 +121,7 @@ def test_a_wrong_geotag_is_doubted_and_a_posters_are_not(town, command):
     assert metres_between(doubt.lat, doubt.lon, *site(TOWER)) < 30 and doubt.distance_m == pytest.approx(
         78_600, rel=0.01
     )
-    assert doubt.photo in command("locate", town.collection.path, "--doubtful").stdout
+    assert doubt.photo in command("doubts", town.collection.path).stdout
 
 
 def test_articles_are_sought_where_the_close_ups_were_taken(tmp_path):
@@ -216,5 +216,5 @@ def test_a_trip_with_no_times_follows_its_names(town, tmp_path):
 def test_the_evaluations_score_the_simulated_crowd(mined_crowd, command):
     score = command.json("evaluate", "location", mined_crowd.collection.path, "--every", 3)["all_photos"]
     assert 0.4 < score["answered"] < 0.9 and 1 < score["median_error_m"] < 50 and score["within_radius"] == 1
-    score = command.json("evaluate", "geotags", mined_crowd.collection.path, "--share", 0.1)
+    score = command.json("evaluate", "doubts", mined_crowd.collection.path, "--share", 0.1)
     assert score["found"] >= 0.75 and score["unmoved_flagged"] == 0

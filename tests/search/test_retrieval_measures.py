@@ -26,7 +26,7 @@ def test_the_command_scores_a_truth_file_with_its_queries_beside_it(mined_crowd,
     (tmp_path / "queries" / "q.jpg").write_bytes((mined_crowd.photos / first[0]).read_bytes())
     truth = {"q.jpg": {"relevant": first[2:], "ignore": first[:2]}, first[1]: {"relevant": second}}
     (tmp_path / "truth.json").write_text(json.dumps(truth), encoding="utf-16")
-    measured = command.json("evaluate", "retrieval", mined_crowd.collection.path, tmp_path / "truth.json")
+    measured = command.json("evaluate", "retrieval", mined_crowd.collection.path, "--truth", tmp_path / "truth.json")
     assert measured["average_precisions"]["q.jpg"] == 1
     assert measured["average_precisions"][first[1]] < 0.3
     assert (measured["queries"], measured["ns"]) == (2, 2)

@@ -10,10 +10,14 @@ import typer
 import vedute
 from vedute.cli import (
     browse,
-    exchange,
+    curate,
+    dissertation,
     experiments,
+    export,
     features,
+    fetch,
     match,
+    measures,
     mine,
     places,
     search,
@@ -39,15 +43,16 @@ _evaluate = typer.Typer(
 
 _PANELS: dict[str, list[Command]] = {
     "Mine": [mine.mine, mine.demo, match.match],
-    "Look": [browse.views, browse.scenes, browse.themes, browse.photos, browse.copies, serve.serve],
-    "Search and locate": [search.search, places.locate, places.explore, places.route],
-    "Exchange": [exchange.export, exchange.fetch],
-    "Look after": [upkeep.pin, upkeep.exclude, upkeep.forget, upkeep.relocate, upkeep.check],
-    "Study": [experiments.compress, experiments.scan, experiments.outliers, features.features, shape.shape],
+    "Look": [browse.overview, browse.views, browse.scenes, browse.themes, browse.photos, browse.copies, serve.serve],
+    "Search and locate": [search.search, places.locate, places.doubts, places.explore, places.route],
+    "Curate": [curate.pin, curate.exclude, curate.unmark, curate.marks],
+    "Exchange": [export.export, fetch.fetch],
+    "Look after": [upkeep.forget, upkeep.relocate, upkeep.check],
+    "Study": [dissertation.compress, dissertation.scan, dissertation.outliers, features.features, shape.shape],
 }
 _EXPERIMENTS: list[Command] = [
     *(experiments.views, experiments.matching, experiments.prediction, experiments.compression),
-    *(search.retrieval, places.location, places.geotags, features.detectors, shape.partitions),
+    *(measures.retrieval, measures.location, measures.doubts, measures.detectors, measures.partitions),
 ]
 for _panel, _commands in _PANELS.items():
     for _command in _commands:

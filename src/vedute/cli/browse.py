@@ -1,21 +1,35 @@
 """The commands that read a collection."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import vedute
+from vedute.cli.inputs import open_collection
 from vedute.cli.options import CollectionPath, subset_options, view_options
-from vedute.cli.output import NAMES_SHOWN, Json, first_few, note, print_json, print_table, say
+from vedute.cli.output import NAMES_SHOWN, Json, first_few, note_skipped, position, print_json, print_table, say, warn
+from vedute.wording import counted
 
 if TYPE_CHECKING:
     from vedute.queries.views import Views
 
 
-def open_collection(path: Path) -> "vedute.Collection":
-    collection = vedute.open(path)
-    if not collection.overview().finished:
-        note(f"Mining of {path} has not finished, so this is how it stood before. If it was stopped, run it again.")
-    return collection
+def overview(collection: CollectionPath, json: Json = False) -> None:
+    """Count the photos, matching pairs and scenes, and list the files that were skipped."""
+    print_overview(open_collection(collection), json)
+
+
+def print_overview(collection: "vedute.Collection", json: bool) -> None:
+    found = collection.overview()
+    note_skipped(found.skipped)
+    warn(found.warnings)
+    if json:
+        print_json(found)
+        return
+    counts = [counted(found.photos, "photo"), counted(found.edges, "matching pair"), counted(found.scenes, "scene")]
+    if kinds := collection.themes():
+        counts.append(counted(len(kinds), "theme"))
+    if found.copies:
+        counts.append(counted(found.copies, "copy", "copies"))
+    say(f"{', '.join(counts)}.")
 
 
 @subset_options
@@ -71,7 +85,7 @@ def photos(collection: CollectionPath, json: Json = False, *, subset: dict[str, 
     rows = (
         (
             *(p.photo, f"{p.width}x{p.height}", p.scene, p.taken or p.taken_utc),
-            None if p.lat is None else f"{p.lat:.5f}, {p.lon:.5f}",
+            position(p.lat, p.lon),
             *(p.owner, p.duplicate_of, p.tags),
         )
         for p in found

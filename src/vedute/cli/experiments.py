@@ -1,15 +1,17 @@
 """The commands that rerun the dissertation's experiments."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from vedute.cli.browse import open_collection
+from vedute.cli.dissertation import compression_options
+from vedute.cli.inputs import open_collection
 from vedute.cli.options import CollectionPath, option_group, subset_options
-from vedute.cli.output import Json, counted, note, print_json, print_table, say
+from vedute.cli.output import Json, note, print_json, print_table, say
 from vedute.pipeline.progress import TerminalProgress
+from vedute.wording import counted
 
 Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the curves in a PNG or SVG file.")]
 Exhaustive = Annotated[
@@ -19,13 +21,6 @@ Exhaustive = Annotated[
 
 _TABLED_VIEWS = (1, 5, 10, 20, 40, 80)
 
-_compression_options = option_group(
-    "kept",
-    "Views to keep",
-    method=(str, ("--method",), "The ranking: canonical (default), coverage, representative or input."),
-    support=(int, ("--support",), "Other photos that a view must stand for (2, or 0 with --keep)."),
-    keep=(float, ("--keep",), "Keep at most this share of the photos, such as 0.1."),
-)
 _prediction_options = option_group(
     "options",
     "Finding pairs",
@@ -147,7 +142,7 @@ def prediction(
     _experiment(run, table, plot, json)
 
 
-@_compression_options
+@compression_options
 def compression(
     collection: CollectionPath,
     queries: Annotated[int | None, typer.Option(help="Photos to keep out as queries; a fifth, up to 400.")] = None,
@@ -179,51 +174,3 @@ def compression(
         )
 
     _experiment(run, table, plot, json)
-
-
-@_compression_options
-def compress(
-    collection: CollectionPath,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="COLLECTION", help="The collection to make.")],
-    located: Annotated[bool, typer.Option("--located", help="Choose among the photos that have a position.")] = False,
-    json: Json = False,
-    *,
-    kept: dict[str, Any],
-) -> None:
-    """Make a small collection of only the views, to locate photos with."""
-    made = open_collection(collection).compress(output, located=located, progress=True, **kept)
-    if json:
-        print_json(made)
-    else:
-        say(f"Kept {made.views:,} of {counted(made.photos, 'photo')} in {output}: {made.compression:.1%} fewer.")
-    if 0 < made.without_position < made.views:
-        note(f"{made.without_position:,} of the views have no position; --located chooses only photos that have one.")
-
-
-def scan(
-    collection: CollectionPath,
-    photos: Annotated[list[str], typer.Argument(metavar="PHOTO...", help="The photos to locate.")],
-    json: Json = False,
-) -> None:
-    """Locate photos by trying the views in order, as far as the first match. It suits a compressed collection."""
-    found = open_collection(collection).scan(*photos)
-    rows = ((s.query, s.photo and f"{s.lat:.5f}, {s.lon:.5f}", s.photo, s.inliers, s.tried) for s in found)
-    _list(found, ["photo", "position", "first match", "inliers", "tried"], rows, json)
-    for error in filter(None, (scanned.error for scanned in found)):
-        note(error)
-    if all(scanned.error for scanned in found):
-        raise typer.Exit(1)
-
-
-def outliers(collection: CollectionPath, json: Json = False) -> None:
-    """List the scenes that lie far from the rest in position or tags, with the tags that would exclude them."""
-    found = open_collection(collection).outliers()
-    if not found and not json:
-        say("No scene stands apart.")
-        return
-    rows = ((o.scene, o.size, o.view, o.reasons, o.distance_km, o.missing_tags, o.excluding_tags) for o in found)
-    _list(found, ["scene", "size", "view", "far in", "km", "lacks", "exclude with"], rows, json)
-
-
-def _list(found: Any, header: Sequence[str], rows: Iterable[Sequence[object]], json: bool) -> None:
-    print_json(found) if json else print_table(header, rows)

@@ -6,9 +6,19 @@ from typing import Annotated, Any
 import typer
 
 import vedute
-from vedute.cli.options import Masks, Preset, matching_options
-from vedute.cli.output import Json, counted, print_json, say
-from vedute.pipeline.progress import TerminalProgress
+from vedute.cli.options import (
+    Draw,
+    Masks,
+    Preset,
+    matching_options,
+)
+from vedute.cli.output import (
+    Json,
+    print_json,
+    running_kernels,
+    say,
+)
+from vedute.wording import counted
 
 
 @matching_options
@@ -18,9 +28,7 @@ def match(
     method: Annotated[
         str | None, typer.Option(help="The geometric check: epipolar (default), ransac, hpm, fsm or spectral.")
     ] = None,
-    draw: Annotated[
-        Path | None, typer.Option(metavar="PICTURE", help="Draw the matches in a PNG or JPEG file.")
-    ] = None,
+    draw: Draw = None,
     mask: Masks = None,
     preset: Preset = None,
     json: Json = False,
@@ -29,11 +37,10 @@ def match(
 ) -> None:
     """Tell whether two photos show the same thing."""
     from vedute.drawing.saving import check_drawing_path, save_drawing
-    from vedute.pipeline.run import announcing_compilation
 
     if draw:
         check_drawing_path(draw)
-    with announcing_compilation(TerminalProgress()):
+    with running_kernels():
         found = vedute.match(a, b, method=method, mask=mask or None, preset=preset, **matching)
     if draw:
         save_drawing(found.draw(), draw)

@@ -1,20 +1,16 @@
 """The commands that make a collection."""
 
-import re
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 import vedute
-from vedute.cli.browse import print_views
+from vedute.cli.browse import print_overview, print_views
 from vedute.cli.options import Masks, Preset, matching_options, option_group
-from vedute.cli.output import Json, counted, note, print_json, say
+from vedute.cli.output import Json, note, say
 from vedute.errors import UsageError
 from vedute.settings import DEFAULT_MODEL
-
-_MOST_SKIPPED_SHOWN = 20
 
 _graph_options = option_group(
     "graph",
@@ -69,6 +65,10 @@ def mine(
     ] = None,
     readmit: Annotated[bool, typer.Option("--readmit", help="Let forgotten photos back in.")] = False,
     preset: Preset = None,
+    ranking: Annotated[
+        str | None,
+        typer.Option(help="What `views` uses from now on: coverage (default), canonical, representative or input."),
+    ] = None,
     workers: Annotated[int | None, typer.Option(help="Threads to use; all cores by default.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     json: Json = False,
@@ -87,12 +87,13 @@ def mine(
         output,
         metadata=metadata or [],
         date_order=date_order,
-        utc_offset=None if utc_offset is None else _parse_offset(utc_offset),
-        exclude=[pattern for pattern in exclude if pattern] if exclude else None,
+        utc_offset=utc_offset,
+        exclude=exclude or None,
         mask=mask or None,
         pairs=pairs,
         readmit=readmit,
         preset=preset,
+        ranking=ranking,
         workers=workers,
         scheduler=scheduler,
         progress=True,
@@ -130,32 +131,9 @@ def demo(
     _present(collection, json)
 
 
-def _parse_offset(text: str) -> timedelta:
-    parts = re.fullmatch(r"(?:UTC|GMT)?([+-]?)(0?\d|1[0-4])(?::?([0-5]\d))?", text.strip().upper())
-    if not parts:
-        raise UsageError(f"utc-offset must be a time zone such as +02:00 or -5, not {text}")
-    return timedelta(hours=int(parts[2]), minutes=int(parts[3] or 0)) * (-1 if parts[1] == "-" else 1)
-
-
 def _present(collection: "vedute.Collection", json: bool) -> None:
-    overview = collection.overview()
-    for skipped in overview.skipped[:_MOST_SKIPPED_SHOWN]:
-        note(f"Skipped {skipped.path}: {skipped.reason}")
-    if len(overview.skipped) > _MOST_SKIPPED_SHOWN:
-        note(f"Skipped {len(overview.skipped) - _MOST_SKIPPED_SHOWN:,} more; --json lists them all.")
-    for warning in overview.warnings:
-        note(warning)
-    if json:
-        print_json(overview)
-        return
-    counts = [
-        counted(overview.photos, "photo"),
-        counted(overview.edges, "matching pair"),
-        counted(overview.scenes, "scene"),
-    ]
-    if themes := collection.themes():
-        counts.append(counted(len(themes), "theme"))
-    counts += [counted(overview.copies, "copy", "copies")] * bool(overview.copies)
-    say(f"{', '.join(counts)}.\n")
-    print_views(collection.views())
-    say(f"\nReport: {overview.report}")
+    print_overview(collection, json)
+    if not json:
+        say("")
+        print_views(collection.views())
+        say(f"\nReport: {collection.overview().report}")

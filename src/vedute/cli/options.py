@@ -19,6 +19,8 @@ Masks = Annotated[
     ),
 ]
 
+Draw = Annotated[Path | None, typer.Option(metavar="PICTURE", help="Draw what was found in a PNG or JPEG file.")]
+
 Command = Callable[..., None]
 
 
@@ -86,4 +88,11 @@ matching_options = option_group(
     ratio=(float, ("--ratio",), "The ratio test's threshold (0.9)."),
     tolerance=(float, ("--tolerance",), "How far an inlier may miss, in pixels of the reduced photo (2)."),
     min_inliers=(int, ("--min-inliers",), "Inliers that make two photos a match (16)."),
+)
+
+article_options = option_group(
+    "articles",
+    "Articles",
+    gazetteer=(Path, ("--gazetteer",), "A table of places, with the columns title, lat and lon."),
+    wikipedia=(bool, ("--wikipedia",), "Ask Wikipedia for nearby articles. This sends it positions, to about 200 m."),
 )

@@ -3,17 +3,22 @@
 Commands raise `VeduteError` or `UsageError`, which `main` prints.
 """
 
+import contextlib
 import json
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from vedute.pipeline.progress import printable
+from vedute.pipeline.progress import TerminalProgress, printable
 from vedute.queries.records import as_json
 
+if TYPE_CHECKING:
+    from vedute.queries.overview import Skipped
+
 NAMES_SHOWN = 3  # in one cell of a table
+_SKIPPED_SHOWN = 20
 
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
@@ -30,6 +35,28 @@ def say(message: str) -> None:
 def note(message: str) -> None:
     """A message that is not the result."""
     print(printable(message), file=sys.stderr)
+
+
+def warn(warnings: Iterable[str | None]) -> None:
+    """Each different one, once."""
+    for warning in dict.fromkeys(filter(None, warnings)):
+        note(warning)
+
+
+def note_skipped(skipped: Sequence["Skipped"]) -> None:
+    for file in skipped[:_SKIPPED_SHOWN]:
+        note(f"Skipped {file.path}: {file.reason}")
+    if len(skipped) > _SKIPPED_SHOWN:
+        note(f"Skipped {len(skipped) - _SKIPPED_SHOWN:,} more; --json lists them all.")
+
+
+@contextlib.contextmanager
+def running_kernels() -> Iterator[None]:
+    """Explain the pause of a first run. This loads Numba."""
+    from vedute.pipeline.run import announcing_compilation
+
+    with announcing_compilation(TerminalProgress()):
+        yield
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -54,8 +81,8 @@ def _text(cell: object) -> str:
     return "-" if cell is None else printable(str(cell)).replace("\n", " ")
 
 
-def counted(count: int, singular: str, plural: str = "") -> str:
-    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+def position(lat: float | None, lon: float | None) -> str | None:
+    return None if lat is None else f"{lat:.5f}, {lon:.5f}"
 
 
 def first_few(names: Sequence[str]) -> str:

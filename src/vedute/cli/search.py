@@ -1,16 +1,25 @@
-"""The commands that search by image."""
+"""The command that searches by image."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from vedute.cli.browse import open_collection
-from vedute.cli.options import CollectionPath, option_group
-from vedute.cli.output import Json, counted, print_json, print_table, say
-from vedute.errors import UsageError, VeduteError
-from vedute.pipeline.progress import TerminalProgress
+from vedute.cli.inputs import open_collection, require_an_answer
+from vedute.cli.options import (
+    CollectionPath,
+    Draw,
+    option_group,
+)
+from vedute.cli.output import (
+    Json,
+    print_json,
+    print_table,
+    running_kernels,
+    say,
+)
+from vedute.errors import UsageError
+from vedute.wording import counted
 
 if TYPE_CHECKING:
     from vedute.queries.search import Search
@@ -39,33 +48,28 @@ def search(
     ],
     k: Annotated[int, typer.Option("-k", help="Results for each photo.")] = 20,
     by: Annotated[
-        Literal["geometry", "meaning"], typer.Option(help="Meaning needs a collection mined with --deep.")
+        Literal["geometry", "meaning"],
+        typer.Option(help="Meaning needs a collection mined with --deep or --embeddings."),
     ] = "geometry",
     box: Annotated[
         str | None, typer.Option(help="Search for one part: left,top,right,bottom in pixels of the upright photo.")
     ] = None,
-    draw: Annotated[
-        Path | None, typer.Option(metavar="PICTURE", help="Draw the results in a PNG or JPEG file.")
-    ] = None,
+    draw: Draw = None,
     json: Json = False,
     *,
     options: dict[str, Any],
 ) -> None:
     """Find the photos that show the same thing as a photo, or as a box within it."""
     from vedute.drawing.saving import check_drawing_path, save_drawing
-    from vedute.pipeline.run import announcing_compilation
 
     if draw:
         check_drawing_path(draw)
         if len(photos) > 1:
             raise UsageError("--draw shows the results for one photo at a time")
-    with announcing_compilation(TerminalProgress()):
+    with running_kernels():
         found = open_collection(collection).search(photos, by=by, k=k, box=box, **options)
     print_json(found) if json else _print_searches(found, by)
-    if all(answer.error for answer in found):
-        raise VeduteError(
-            f"cannot use {found[0].query}: {found[0].error}" if len(found) == 1 else "no query was usable"
-        )
+    require_an_answer(found)
     if draw:
         save_drawing(found.draw(), draw)
 
@@ -91,37 +95,3 @@ def _print_searches(found: Sequence["Search"], by: str) -> None:
         ]
         if rows:
             print_table(["rank", "photo", "score", "inliers", "region", "found"], rows)
-
-
-@search_options
-def retrieval(
-    collection: CollectionPath,
-    truth: Annotated[
-        Path | None, typer.Argument(help='A JSON file: {"query.jpg": {"relevant": [...], "ignore": [...]}}.')
-    ] = None,
-    queries: Annotated[
-        Path | None, typer.Option(help='The folder of the queries; by default "queries" beside the truth.')
-    ] = None,
-    groups: Annotated[
-        int | None, typer.Option(help="In place of a file: each run of this many photos shows one thing (UKBench: 4).")
-    ] = None,
-    json: Json = False,
-    *,
-    options: dict[str, Any],
-) -> None:
-    """Measure search: mean average precision, and the N-S score."""
-    if (truth is None) == (groups is None) or (queries and not truth):
-        raise UsageError("give either a truth file, with its --queries if need be, or --groups")
-    from vedute.evaluation.retrieval import evaluate_retrieval
-    from vedute.evaluation.retrieval_truth import groups_of, read_truth
-    from vedute.pipeline.run import announcing_compilation
-
-    opened = open_collection(collection)
-    judged = opened.ask(read_truth, truth, queries) if truth else opened.ask(groups_of, groups)
-    with announcing_compilation(TerminalProgress()):
-        measured = opened.ask(evaluate_retrieval, judged, **options)
-    if json:
-        print_json(measured)
-        return
-    row = measured.queries, measured.map, measured.ns, measured.ms_per_query
-    print_table(["queries", "mAP", "N-S score", "ms a query"], [row])

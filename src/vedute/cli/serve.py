@@ -9,9 +9,16 @@ from typing import Annotated, Any
 import typer
 
 import vedute
-from vedute.cli.options import CollectionPath
-from vedute.cli.output import Json, note, print_json, say
-from vedute.cli.places import article_options
+from vedute.cli.options import (
+    CollectionPath,
+    article_options,
+)
+from vedute.cli.output import (
+    Json,
+    note,
+    print_json,
+    say,
+)
 from vedute.errors import MissingExtra
 
 _NEEDED = ("fastapi", "fastapi_offline", "uvicorn", "xstatic", "xstatic.pkg.leaflet")

@@ -1,18 +1,20 @@
 """The command that cuts a shape into parts."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from vedute.cli.output import Json, counted, print_json, print_table, say
-from vedute.errors import UnreadablePhoto, UsageError, VeduteError
-from vedute.pipeline.progress import TerminalProgress
+from vedute.cli.output import (
+    Json,
+    print_json,
+    print_table,
+    running_kernels,
+    say,
+)
+from vedute.errors import UsageError, VeduteError
+from vedute.wording import counted
 
-if TYPE_CHECKING:
-    from PIL import Image
-
-_MAX_PIXELS = 50_000_000
 _MAX_POLYGON_BYTES = 32 * 2**20
 
 Step = Literal["exterior-axis", "corners", "interior-axis", "raw-cuts", "distinct-cuts", "parts", "all"]
@@ -32,7 +34,7 @@ def shape(
     from vedute.drawing.decomposition import decomposition_svg, label_image
     from vedute.drawing.saving import save_drawing
     from vedute.photos.decoding import read_file
-    from vedute.pipeline.run import announcing_compilation
+    from vedute.photos.mask_files import decode_mask
     from vedute.shapes.decomposition import decompose
     from vedute.shapes.masks import as_mask, fill_polygon
     from vedute.shapes.polygon_files import SUFFIXES, parse_rings
@@ -45,10 +47,10 @@ def shape(
         if is_polygon and len(data) > _MAX_POLYGON_BYTES:
             raise VeduteError(f"a polygon's file can have at most {_MAX_POLYGON_BYTES // 2**20} MiB")
         polygon = fill_polygon(parse_rings(data)) if is_polygon else None
-        mask = polygon.mask if polygon else as_mask(_decoded(data), foreground=foreground)
+        mask = polygon.mask if polygon else as_mask(decode_mask(data), foreground=foreground)
     except VeduteError as error:
         raise VeduteError(f"{image}: {error}") from error
-    with announcing_compilation(TerminalProgress()):
+    with running_kernels():
         found = decompose(mask, salience=salience, tolerance=tolerance)
         if labels:
             save_drawing(label_image(found), labels)
@@ -61,30 +63,6 @@ def shape(
     say(f"{counted(found.parts, 'part')}, {counted(len(cuts), 'cut')}." if found.parts else "The mask is empty.")
     if cuts:
         print_table(["x0", "y0", "x1", "y1"], ([float(f"{value:.8g}") for value in cut] for cut in cuts))
-
-
-def partitions(
-    first: Annotated[Path, typer.Argument(help="A label image, as `vedute shape --labels` saves it.")],
-    second: Annotated[Path, typer.Argument(help="Another of the same size. 0 is off the shape in both.")],
-    json: Json = False,
-) -> None:
-    """Measure how far two partitions of a shape differ: the Hamming and Rand errors."""
-    import numpy as np
-
-    from vedute.evaluation.partitions import compare_partitions
-    from vedute.photos.decoding import read_file
-
-    def labels(path: Path) -> np.ndarray:
-        try:
-            picture = _decoded(read_file(path))
-        except VeduteError as error:
-            raise VeduteError(f"{path}: {error}") from error
-        if len(picture.getbands()) == 1:
-            return np.asarray(picture)
-        return np.asarray(picture.convert("RGB")) @ [2**16, 2**8, 1]  # each colour is a part
-
-    errors = compare_partitions(labels(first), labels(second))
-    print_json(errors) if json else say(f"Hamming {errors.hamming:.3f}, Rand {errors.rand:.3f}")
 
 
 def _check_outputs(image: Path, labels: Path | None, svg: Path | None, step: str) -> None:
@@ -102,24 +80,3 @@ def _check_outputs(image: Path, labels: Path | None, svg: Path | None, step: str
         check_drawing_path(labels)
     if svg and svg.exists() and not (svg.is_file() and svg.read_bytes().startswith(SVG_OPENING.encode())):
         raise VeduteError(f"{svg} exists and was not drawn by vedute; name another file")
-
-
-def _decoded(data: bytes) -> "Image.Image":
-    """The picture as stored: decoding it as a photo would flatten its transparency and its 16-bit values."""
-    from vedute.photos.formats import sniff
-    from vedute.photos.opening import open_header
-
-    kind = sniff(data)
-    if kind is None or kind == "RAW":
-        raise UnreadablePhoto("not a mask in a supported format, or a polygon named .json, .geojson, .csv or .txt")
-    try:
-        picture = open_header(data, kind)
-        if picture.width * picture.height <= _MAX_PIXELS:
-            picture.load()
-    except Exception as error:  # codecs raise nearly every built-in exception on damaged input
-        raise UnreadablePhoto(f"damaged or of an unsupported kind ({error})") from error
-    if picture.width * picture.height > _MAX_PIXELS:
-        raise UnreadablePhoto(f"a mask can have at most {_MAX_PIXELS // 10**6} megapixels; reduce it first")
-    if getattr(picture, "damaged", False):
-        raise UnreadablePhoto("the JPEG is cut short or damaged")
-    return picture

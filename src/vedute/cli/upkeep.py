@@ -1,32 +1,15 @@
-"""The commands that curate and look after a collection."""
+"""The commands that look after a collection."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import vedute
-from vedute.cli.options import CollectionPath
-from vedute.cli.output import Json, counted, print_json, say
-
-Photos = Annotated[list[str], typer.Argument(metavar="PHOTO...", help="Names or paths of photos in the collection.")]
-Undo = Annotated[bool, typer.Option("--undo", help="Rank these photos as usual again.")]
-
-
-def pin(collection: CollectionPath, photos: Photos, undo: Undo = False, json: Json = False) -> None:
-    """Put photos first among the views, from now on."""
-    _mark(collection, photos, "unmark" if undo else "pin", json)
-
-
-def exclude(collection: CollectionPath, photos: Photos, undo: Undo = False, json: Json = False) -> None:
-    """Leave photos out of the views, from now on."""
-    _mark(collection, photos, "unmark" if undo else "exclude", json)
-
-
-def _mark(collection: Path, photos: list[str], action: str, json: bool) -> None:
-    getattr(vedute.open(collection), action)(*photos)
-    done = {"pin": "pinned", "exclude": "excluded", "unmark": "unmarked"}[action]
-    print_json({done: photos}) if json else say(f"{done.capitalize()} {counted(len(photos), 'photo')}.")
+from vedute.cli.options import (
+    CollectionPath,
+)
+from vedute.cli.output import Json, print_json, say
+from vedute.wording import counted
 
 
 def forget(

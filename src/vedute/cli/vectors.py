@@ -5,8 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
-from vedute.cli.output import Json, counted, print_json, print_table, say
+from vedute.cli.output import (
+    Json,
+    print_json,
+    print_table,
+    say,
+)
 from vedute.errors import UsageError
+from vedute.methods import choose
+from vedute.wording import counted
 
 app = typer.Typer(no_args_is_help=True, help="Index, search and cluster .npy, .fvecs and .bvecs files.")
 
@@ -28,7 +35,7 @@ def index(
     train: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="Learn from this file.")] = None,
     seed: Seed = 0,
     force: Force = False,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Build an index of the vectors in a file."""
     from vedute.vectors import INDEXES, read_vectors
@@ -37,7 +44,7 @@ def index(
     built = _make(INDEXES, method, code_bytes=code_bytes, cells=cells, rerank=rerank, random_state=seed)
     built.fit(read_vectors(train or vectors)).add(read_vectors(vectors)).save(output)
     size = output.stat().st_size
-    if as_json:
+    if json:
         sizes = {"bytes": size, "model_bytes": built.model_bytes}
         print_json({"method": method, "vectors": len(built), "dimensions": built.dimensions} | sizes)
     else:
@@ -52,14 +59,14 @@ def search(
     probes: Annotated[
         int | None, typer.Option(min=1, help="Cells to look in: more is slower, and misses less.")
     ] = None,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Find each query's nearest vectors. Queries and ids are row numbers, from 0."""
     from vedute.vectors import load, read_vectors
 
     distances, ids = load(index).search(read_vectors(queries), k, probes=probes)
     results = enumerate(zip(ids.tolist(), distances.tolist(), strict=True))
-    if as_json:
+    if json:
         print_json([{"query": query, "ids": found, "distances": far} for query, (found, far) in results])
     else:
         rows = ((query, float(f"{far[0]:.6g}"), found) for query, (found, far) in results)
@@ -82,7 +89,7 @@ def cluster(
     iterations: Annotated[int | None, typer.Option(min=1, help="The most iterations to run.")] = None,
     seed: Seed = 0,
     force: Force = False,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Cluster the vectors in a file."""
     import numpy as np
@@ -100,7 +107,7 @@ def cluster(
                 np.save(file, array)
     count, clusters = len(fitted.labels_), len(fitted.cluster_centers_)
     distortion = fitted.inertia_ / count
-    if as_json:
+    if json:
         measures = {"iterations": fitted.n_iter_, "distortion": distortion}
         print_json({"method": method, "vectors": count, "clusters": clusters} | measures)
     else:
@@ -110,12 +117,11 @@ def cluster(
 def _make(methods: dict[str, Any], method: str, **options: Any) -> Any:
     import inspect
 
-    if method not in methods:
-        raise UsageError(f"there is no method {method!r}: choose from {', '.join(methods)}")
+    make = choose("method", method, methods)
     given = {name: value for name, value in options.items() if value is not None}
-    if unknown := given.keys() - inspect.signature(methods[method]).parameters.keys():
+    if unknown := given.keys() - inspect.signature(make).parameters.keys():
         raise UsageError(f"{method} takes no --{min(unknown).replace('_', '-')}")
-    return methods[method](**given)
+    return make(**given)
 
 
 def _require_free(outputs: list[Path], inputs: list[Path], force: bool) -> None:

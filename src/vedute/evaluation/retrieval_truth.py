@@ -53,7 +53,7 @@ def _is_entry(entry: Any) -> bool:
 
 def groups_of(snapshot: Snapshot, size: int) -> list[Judged]:
     """Every photo as a query, where each run of `size` photos in order of name shows one thing, as in UKBench."""
-    size = within("groups", size, 2, math.inf)
+    size = within("groups_of", size, 2, math.inf)
     photos = sorted(zip(snapshot.photos(), snapshot.columns.node.tolist(), strict=True), key=lambda row: row[0].photo)
     if not photos or len(photos) % size:
         raise VeduteError(f"the collection's {len(photos):,} photos do not divide into groups of {size}")

@@ -21,7 +21,7 @@ class Exported:
     format: str
     path: str  # absolute
     photos: int
-    notes: tuple[str, ...]  # what was left out or left alone, and why
+    warnings: tuple[str, ...]  # what was left out or left alone, and why
 
 
 @dataclass(frozen=True)

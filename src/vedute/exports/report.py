@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from vedute.exports.coverage_chart import coverage_chart
 from vedute.exports.gallery import Card, embedded_gallery
 from vedute.queries.themes import Theme
+from vedute.wording import counted
 
 _MOST_VIEWS = 40
 _MOST_THEMES = 30
@@ -76,9 +77,5 @@ def templates() -> Environment:
         loader=PackageLoader("vedute"), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["number"] = "{:,}".format
-    environment.filters["counted"] = _counted
+    environment.filters["counted"] = counted
     return environment
-
-
-def _counted(count: int, singular: str) -> str:
-    return f"{count:,} {singular}{'' if count == 1 else 's'}"

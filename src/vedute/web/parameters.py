@@ -5,6 +5,9 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query, Request
 
+from vedute.matching.matcher import VERIFIERS
+from vedute.queries.search import USUAL_RESULTS
+from vedute.queries.search_options import RERANKERS
 from vedute.queries.subsets import Subset
 from vedute.queries.views import METHODS, Selection
 from vedute.web.guard import MOST_BODY_BYTES
@@ -12,13 +15,14 @@ from vedute.web.guard import MOST_BODY_BYTES
 MOST_VIEWS = 1000
 MOST_RESULTS = 200
 _MOST_LABELS = 50
+_MOST_CHECKS = 1000
 
 Name = Annotated[str, Query(description="A photo's id: the `photo` field of any answer. Paths are not accepted.")]
 Box = Annotated[str | None, Query(description="Search for this part only: left,top,right,bottom in pixels.")]
 Area = Annotated[str | None, Query(description="Only inside west,south,east,north, in degrees.")]
 Zoom = Annotated[float | None, Query(ge=0, le=30, description="A web map's zoom level.")]
 Results = Annotated[int, Query(ge=1, le=MOST_RESULTS, description="How many results.")]
-By = Annotated[Literal["geometry", "meaning"], Query(description="`meaning` needs a collection mined with --deep.")]
+By = Annotated[Literal["geometry", "meaning"], Query(description="`meaning` needs a collection with embeddings.")]
 
 
 async def _subset(
@@ -56,6 +60,30 @@ async def _selection(
 
 
 Selected = Annotated[Selection, Depends(_selection)]
+
+
+Checks = Annotated[int | None, Query(ge=0, le=_MOST_CHECKS)]
+
+
+async def _search(
+    k: Results = USUAL_RESULTS,
+    box: Box = None,
+    by: By = "geometry",
+    alpha: float | None = None,
+    tau: float | None = None,
+    words: int | None = None,
+    rerank: Annotated[str | None, Query(json_schema_extra={"enum": list(RERANKERS)})] = None,
+    rerank_depth: Checks = None,
+    verifier: Annotated[str | None, Query(json_schema_extra={"enum": list(VERIFIERS)})] = None,
+    shortlist: Checks = None,
+    expand: bool | None = None,
+    further_checks: Checks = None,
+) -> dict[str, Any]:
+    """All but `kernel`, with which one request could make the server build an index of several GiB."""
+    return {name: value for name, value in locals().items() if value != ""}
+
+
+Searching = Annotated[dict[str, Any], Depends(_search)]
 
 
 def _filled(labels: Sequence[str]) -> tuple[str, ...]:

@@ -1,24 +1,27 @@
 """The queries that both the pages and the API ask, within the limits that keep a server responsive."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from vedute.errors import UnreadablePhoto, UsageError
 from vedute.queries.doubts import doubts
 from vedute.queries.facets import facets
-from vedute.queries.locate import Location, locate
-from vedute.queries.meaning import search_by_meaning
+from vedute.queries.locate import Location
 from vedute.queries.remembered import remembered
 from vedute.queries.route import Route, route
-from vedute.queries.search import Search, search
+from vedute.queries.search import Search
 from vedute.queries.snapshot import Snapshot
 from vedute.queries.subsets import Subset
 from vedute.queries.views import Selection, Views, views
 from vedute.store.summary import Photo
 from vedute.web.parameters import MOST_VIEWS
 from vedute.web.site import Site
+
+Answer = TypeVar("Answer", Search, Location)
 
 MOST_ROUTE_PHOTOS = 3000
 
@@ -40,27 +43,25 @@ def page_of_photos(snapshot: Snapshot, subset: Subset, offset: int, limit: int) 
     return snapshot.photos(np.flatnonzero(subset.of(snapshot))[offset : offset + limit])
 
 
-def own_route(site: Site, snapshot: Snapshot, subset: Subset) -> Route:
+def own_route(site: Site, snapshot: Snapshot, subset: Subset, **options: Any) -> Route:
     if (count := subset.of(snapshot).sum()) > MOST_ROUTE_PHOTOS:
         raise UsageError(
             f"{count:,} photos are past the limit of {MOST_ROUTE_PHOTOS:,} for a route; choose an owner or dates"
         )
-    return route(snapshot, subset=subset, **site.articles)
+    return route(snapshot, subset=subset, **site.articles | options)
 
 
-def similar(snapshot: Snapshot, photo: Photo | bytes, *, k: int, box: str | None, by: str) -> Search:
+def similar(site: Site, photo: Photo | bytes, **options: Any) -> Search:
     """A query is a record or bytes. Text could be taken for a path on the server."""
-    if by == "meaning" and box:
-        raise UsageError("a search by meaning takes the whole photo, without a box")
-    query = search_by_meaning if by == "meaning" else partial(search, box=box or None)
-    [found] = query(snapshot, [photo], k=k)  # type: ignore[list-item]
-    if found.error:
-        raise UnreadablePhoto(found.error)
-    return found
+    return _only(site.collection.search(photo, **options))
 
 
-def located(site: Site, snapshot: Snapshot, photo: Photo | bytes) -> Location:
-    [found] = locate(snapshot, [photo], **site.articles)  # type: ignore[list-item]
+def located(site: Site, photo: Photo | bytes) -> Location:
+    return _only(site.collection.locate(photo, **site.articles))
+
+
+def _only(answers: Sequence[Answer]) -> Answer:
+    [found] = answers
     if found.error:
         raise UnreadablePhoto(found.error)
     return found

@@ -4,15 +4,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from vedute.queries import groups
 from vedute.queries.covered import Covered, covered
 from vedute.queries.facets import Facets, facets
 from vedute.queries.graph_picture import GraphPicture, graph_picture
-from vedute.queries.overview import Overview, overview
+from vedute.queries.groups import Copies, Scene
+from vedute.queries.overview import Overview
 from vedute.queries.photo_details import PhotoDetails, photo_details
 from vedute.queries.status import Status, status
 from vedute.queries.stored_match import StoredMatch, stored_match
-from vedute.queries.themes import Theme, themes
+from vedute.queries.themes import Theme
 from vedute.queries.views import View
 from vedute.store.summary import Photo
 from vedute.web.api.shapes import answer, shape
@@ -27,8 +27,7 @@ router = APIRouter(tags=["Browse"])
 
 @router.get("/overview", response_model=shape(Overview), summary="The collection in a few numbers")
 def get_overview(site: Served) -> Response:
-    with site.latest() as snapshot:
-        return answer(overview(snapshot))
+    return answer(site.collection.overview())
 
 
 @router.get("/status", response_model=shape(Status), summary="Whether mining has changed the collection")
@@ -80,16 +79,19 @@ def get_match(site: Served, a: Name, b: Name) -> Response:
         return answer(stored_match(snapshot, a, b))
 
 
-@router.get("/scenes", response_model=shape(list[groups.Scene]), summary="Every scene")
+@router.get("/scenes", response_model=shape(list[Scene]), summary="Every scene")
 def get_scenes(site: Served) -> Response:
-    with site.latest() as snapshot:
-        return answer(groups.scenes(snapshot))
+    return answer(site.collection.scenes())
 
 
-@router.get("/themes", response_model=shape(list[Theme]), summary="Every theme; none unless mined with --deep")
+@router.get("/themes", response_model=shape(list[Theme]), summary="Every theme; none without embeddings")
 def get_themes(site: Served) -> Response:
-    with site.latest() as snapshot:
-        return answer(themes(snapshot))
+    return answer(site.collection.themes())
+
+
+@router.get("/copies", response_model=shape(list[Copies]), summary="The groups of copies")
+def get_copies(site: Served) -> Response:
+    return answer(site.collection.copies())
 
 
 @router.get("/graph", response_model=shape(GraphPicture), summary="The match graph, laid out in the plane")

@@ -25,8 +25,7 @@ class Marking:
 
 @router.get("/marks", response_model=shape(Marks), summary="The pinned and the excluded photos")
 def get_marks(site: Served) -> Response:
-    with site.latest() as snapshot:
-        return answer(marks(snapshot))
+    return answer(site.collection.marks())
 
 
 @router.put("/marks", response_model=shape(Marks), summary="Pin or exclude a photo, or with null, undo that")
@@ -34,8 +33,8 @@ def put_mark(site: Served, photo: Name, marking: Marking) -> Response:
     collection = site.collection
     with site.latest() as snapshot:
         records = named(snapshot, photo)
-    {"pinned": collection.pin, "excluded": collection.exclude, None: collection.unmark}[marking.mark](*records)
-    return get_marks(site)
+    put = {"pinned": collection.pin, "excluded": collection.exclude, None: collection.unmark}[marking.mark]
+    return answer(put(records))
 
 
 def _chosen(

@@ -5,15 +5,16 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from vedute.queries.doubts import Doubt
-from vedute.queries.explore import USUAL_SIGHTS, Sight, explore
+from vedute.queries.explore import USUAL_SIGHTS, Sight
 from vedute.queries.locate import Location
+from vedute.queries.outliers import Outlier
 from vedute.queries.photo_details import named
 from vedute.queries.positions import Positions, positions
-from vedute.queries.route import Route
+from vedute.queries.route import USUAL_PAUSE, USUAL_REACH, Route
 from vedute.queries.scene_names import SceneName, scene_names
 from vedute.queries.search import Search
 from vedute.web.api.shapes import answer, shape
-from vedute.web.parameters import UPLOAD_BODY, Area, Box, By, Filtered, Name, Results, Upload, Zoom
+from vedute.web.parameters import UPLOAD_BODY, Area, Filtered, Name, Results, Searching, Upload, Zoom
 from vedute.web.questions import all_doubts, located, own_route, similar
 from vedute.web.site import Served
 
@@ -21,35 +22,32 @@ router = APIRouter(tags=["Search and locate"])
 
 
 @router.get("/search", response_model=shape(list[Search]), summary="Photos like one of the collection")
-def search_by_name(site: Served, photo: Name, k: Results = 20, box: Box = None, by: By = "geometry") -> Response:
+def search_by_name(site: Served, photo: Name, options: Searching) -> Response:
     with site.latest() as snapshot:
-        return answer([similar(snapshot, *named(snapshot, photo), k=k, box=box, by=by)])
+        return answer([similar(site, *named(snapshot, photo), **options)])
 
 
 @router.post("/search", response_model=shape(list[Search]), openapi_extra=UPLOAD_BODY, summary="Photos like an upload")
-def search_by_upload(site: Served, photo: Upload, k: Results = 20, box: Box = None, by: By = "geometry") -> Response:
-    with site.latest() as snapshot:
-        return answer([similar(snapshot, photo, k=k, box=box, by=by)])
+def search_by_upload(site: Served, photo: Upload, options: Searching) -> Response:
+    return answer([similar(site, photo, **options)])
 
 
 @router.get("/locate", response_model=shape(list[Location]), summary="Where a photo of the collection was taken")
 def locate_by_name(site: Served, photo: Name) -> Response:
     with site.latest() as snapshot:
-        return answer([located(site, snapshot, *named(snapshot, photo))])
+        return answer([located(site, *named(snapshot, photo))])
 
 
 @router.post(
     "/locate", response_model=shape(list[Location]), openapi_extra=UPLOAD_BODY, summary="Where an upload was taken"
 )
 def locate_by_upload(site: Served, photo: Upload) -> Response:
-    with site.latest() as snapshot:
-        return answer([located(site, snapshot, photo)])
+    return answer([located(site, photo)])
 
 
 @router.get("/explore", response_model=shape(list[Sight]), summary="The most photographed scenes of a map area")
 def get_sights(site: Served, bbox: Area = None, zoom: Zoom = None, k: Results = USUAL_SIGHTS) -> Response:
-    with site.latest() as snapshot:
-        return answer(explore(snapshot, bbox=bbox or None, zoom=zoom, k=k, **site.articles))
+    return answer(site.collection.explore(bbox=bbox or None, zoom=zoom, k=k, **site.articles))
 
 
 @router.get("/scene-name", response_model=shape(SceneName), summary="A scene's name")
@@ -64,10 +62,20 @@ def get_doubts(site: Served) -> Response:
         return answer(all_doubts(snapshot))
 
 
+@router.get("/outliers", response_model=shape(list[Outlier]), summary="Scenes far from the rest in position or tags")
+def get_outliers(site: Served) -> Response:
+    return answer(site.collection.outliers())
+
+
 @router.get("/route", response_model=shape(Route), summary="A subset's photos as legs and stops")
-def get_route(site: Served, subset: Filtered) -> Response:
+def get_route(
+    site: Served,
+    subset: Filtered,
+    reach: Annotated[float, Query(description="Photos within this many metres are one stop.")] = USUAL_REACH,
+    pause: Annotated[float, Query(description="This many hours without a photo end a leg.")] = USUAL_PAUSE,
+) -> Response:
     with site.latest() as snapshot:
-        return answer(own_route(site, snapshot, subset))
+        return answer(own_route(site, snapshot, subset, reach=reach, pause=pause))
 
 
 @router.get("/positions", response_model=shape(Positions), summary="A subset's geotags")

@@ -112,8 +112,8 @@ def _answer(
     k: int,
 ) -> dict[str, Any]:
     own = photo.photo if isinstance(photo, Photo) else None
-    results = [result for result in similar(snapshot, photo, k=k, box=box, by=by).results if result.photo != own]
-    place = located(site, snapshot, photo)
+    results = [result for result in similar(site, photo, k=k, box=box or None, by=by).results if result.photo != own]
+    place = located(site, photo)
     evidence, outvoted = named(snapshot, *place.evidence), named(snapshot, *place.outvoted)
     return {
         "results": list(zip(results, named(snapshot, *(result.photo for result in results)), strict=True)),
