@@ -1,5 +1,6 @@
 import base64
 import http.server
+import os
 import shutil
 import tarfile
 import threading
@@ -9,6 +10,7 @@ import pytest
 from albums import Log, album, names
 
 import vedute
+from vedute.pipeline.survey import survey
 
 NAMES = [f"s{scene}-{number}.jpg" for scene in (0, 1) for number in range(3)]
 
@@ -57,6 +59,18 @@ def test_a_tar_that_is_cut_short_gives_what_it_has_and_loses_nothing(tmp_path):
     cut = vedute.mine(archive, tmp_path / "cut")
     assert names(cut) == NAMES[:3] and "cut short" in cut.overview().skipped[0].reason
     assert names(vedute.mine(archive, tmp_path / "whole")) == NAMES
+
+
+@pytest.mark.parametrize("in_a_list", [False, True])
+def test_files_named_one_by_one_find_their_sidecars_in_one_look_at_the_folder(tmp_path, monkeypatch, in_a_list):
+    paths = sorted(map(str, album(tmp_path).iterdir()))
+    (tmp_path / "s0-1.xmp").touch()
+    (tmp_path / "chosen.txt").write_text("\n".join(paths), "utf-8")
+    looks, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda folder: looks.append(folder) or scandir(folder))
+    surveys = survey(None, [str(tmp_path / "chosen.txt")] if in_a_list else paths, None, Log())
+    assert [len(found.sidecars) for each in surveys for found in each.listing.files] == [0, 1, 0, 0, 0, 0]
+    assert len(looks) == 1
 
 
 def test_what_is_no_archive_is_refused(tmp_path):

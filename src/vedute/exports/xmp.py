@@ -20,6 +20,7 @@ from vedute.exports.xmp_merging import has_users_position, merge_estimate, merge
 from vedute.exports.xmp_packet import Packet
 from vedute.photos.embedded import read_embedded
 from vedute.photos.exclusions import folded
+from vedute.photos.finding import list_sidecars
 from vedute.photos.metadata_blocks import metadata_blocks
 from vedute.photos.sidecar_names import SidecarIndex
 from vedute.photos.xmp import MAX_XMP_BYTES, holds_estimate, xmp_properties
@@ -42,7 +43,7 @@ def write(export: Export, *, beside: bool = False, estimates: bool = False) -> S
             f"{export.path} holds other files, such as {other.name}; name a folder for sidecars alone, "
             "or add --beside to write them beside the photos there"
         )
-    sidecars_in = cache(_sidecars_in)
+    sidecars_in = cache(list_sidecars)
     neighbours = {photo: _sidecar_of(photo, sidecars_in(Path(photo.path).parent)) for photo in export.chosen.photos}
     targets = _beside(export, neighbours) if beside else _apart(export)
     located = estimated_positions(export) if estimates else {}
@@ -110,17 +111,8 @@ def _rating_within(original: bytes) -> str | None:
     return str(stars) if stars in range(1, 6) else None
 
 
-def _sidecars_in(folder: Path) -> SidecarIndex:
-    index = SidecarIndex()
-    with contextlib.suppress(OSError):  # an archive's member has no folder
-        for path in sorted(folder.iterdir()):
-            if path.suffix.lower() == ".xmp":
-                index.add("", path.name, str(path))
-    return index
-
-
 def _sidecar_of(photo: Photo, index: SidecarIndex) -> Path | None:
-    return next(map(Path, index.of("", Path(photo.path).name)), None)
+    return next((Path(path) for path in index.of("", Path(photo.path).name) if path.lower().endswith(".xmp")), None)
 
 
 def _beside(export: Export, neighbours: dict[Photo, Path | None]) -> dict[Path, Photo]:

@@ -33,10 +33,29 @@ class Listing:
     addresses: dict[str, str] = field(default_factory=dict)  # by path, with the secrets that paths leave out
 
 
-def find_photos(source: Path, *, exclude: Sequence[str] = (), pass_over: Callable[[Path], bool]) -> Listing:
+SidecarsIn = Callable[[Path], SidecarIndex]
+
+
+def list_sidecars(folder: Path) -> SidecarIndex:
+    """Those of one folder, which the index calls "". One that cannot be listed has none."""
+    sidecars = SidecarIndex()
+    with suppress(OSError):
+        for entry in _entries(str(folder)):
+            sidecars.add("", entry.name, entry.path)
+    return sidecars
+
+
+def find_photos(
+    source: Path,
+    *,
+    exclude: Sequence[str] = (),
+    pass_over: Callable[[Path], bool],
+    sidecars_in: SidecarsIn = list_sidecars,
+) -> Listing:
     """List the photos in a folder and below it, or a single file, in order of relative path.
 
     `exclude` holds shell-style patterns; `pass_over` says which folders below the source are to be left out.
+    Whoever names many single files passes a cached `sidecars_in`, or their folder is listed again for each.
     Raises `VeduteError` if the source is missing or is neither a file nor a folder.
     """
     source = source.absolute()
@@ -48,11 +67,7 @@ def find_photos(source: Path, *, exclude: Sequence[str] = (), pass_over: Callabl
         return _Walk(source, exclude, pass_over).listing()
     if not stat.S_ISREG(status.st_mode):
         raise VeduteError(f"{source} is neither a file nor a folder")
-    sidecars = SidecarIndex()
-    with suppress(OSError):
-        for entry in _entries(str(source.parent)):
-            sidecars.add("", entry.name, entry.path)
-    return Listing([_found(source.name, str(source), status, sidecars.of("", source.name))], [])
+    return Listing([_found(source.name, str(source), status, sidecars_in(source.parent).of("", source.name))], [])
 
 
 def display_name(relative: str) -> str:

@@ -4,10 +4,11 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from vedute.errors import UsageError, VeduteError
-from vedute.photos.finding import Found, Listing
+from vedute.photos.finding import Found, Listing, list_sidecars
 from vedute.pipeline.mounts import find_mounts
 from vedute.pipeline.progress import Progress
 from vedute.sources.listing import list_source
@@ -32,6 +33,7 @@ def survey(
     """
     known = catalogue.sources(store) if store else []
     surveys: dict[int, Survey] = {}
+    sidecars_in = cache(list_sidecars)
     for written in given or [source.given for source in known]:
         if not written:  # as from an unset shell variable; it would mean the working folder
             raise UsageError("an empty name was given among the sources")
@@ -42,7 +44,7 @@ def survey(
             continue
         patterns = tuple(exclude) if exclude is not None else source.exclude if source else ()
         try:
-            listing = list_source(written, location, exclude=patterns, pass_over=is_collection)
+            listing = list_source(written, location, exclude=patterns, pass_over=is_collection, sidecars_in=sidecars_in)
         except VeduteError as error:
             if not source:
                 raise

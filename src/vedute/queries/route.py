@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -139,12 +140,13 @@ def _outsiders(
 ) -> list[_Shot]:
     from vedute.photos.decoding import read_file
     from vedute.photos.embedded import read_embedded
-    from vedute.photos.finding import display_name, find_photos
+    from vedute.photos.finding import display_name, find_photos, list_sidecars
     from vedute.photos.sidecars import read_sidecars
 
     shots: dict[Path, _Shot] = {}
+    sidecars_in = cache(list_sidecars)
     for source in (Path(source).expanduser() for source in sources):
-        listing = find_photos(source, pass_over=is_collection)
+        listing = find_photos(source, pass_over=is_collection, sidecars_in=sidecars_in)
         left_out += [LeftOut(display_name(str(source / folder)), reason) for folder, reason in listing.unreadable]
         for file in listing.files:
             path = source / file.relative if source.is_dir() else source

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from vedute.errors import UnreadablePhoto, VeduteError
 from vedute.photos.exclusions import PASSED_OVER_SUFFIXES, exclusion_pattern, folded, is_clutter_folder
-from vedute.photos.finding import Found, Listing, find_photos
+from vedute.photos.finding import Found, Listing, SidecarsIn, find_photos, list_sidecars
 from vedute.photos.formats import PHOTO_SUFFIXES, SIGNATURE_BYTES, sniff
 from vedute.photos.sidecar_names import SidecarIndex
 from vedute.photos.user_tables import text_of
@@ -30,7 +31,14 @@ if TYPE_CHECKING:
     from vedute.sources.archives import Entry
 
 
-def list_source(source: str, location: str, *, exclude: Sequence[str], pass_over: Callable[[Path], bool]) -> Listing:
+def list_source(
+    source: str,
+    location: str,
+    *,
+    exclude: Sequence[str],
+    pass_over: Callable[[Path], bool],
+    sidecars_in: SidecarsIn = list_sidecars,
+) -> Listing:
     """`source` is as the user gave it, with any secret that its `location` lacks."""
     if is_web_address(source):
         name = posixpath.basename(unquote(urlsplit(location).path).rstrip("/")) or urlsplit(location).netloc
@@ -43,7 +51,7 @@ def list_source(source: str, location: str, *, exclude: Sequence[str], pass_over
         return _from_list(location, exclude)
     if split_member(location):
         return _from_archive(location, exclude)
-    return find_photos(Path(location), exclude=exclude, pass_over=pass_over)
+    return find_photos(Path(location), exclude=exclude, pass_over=pass_over, sidecars_in=sidecars_in)
 
 
 def _unseen(relative: str) -> Found:
@@ -94,7 +102,7 @@ def _from_list(location: str, exclude: Sequence[str]) -> Listing:
     """One path or address a line. A relative path starts from the list's own folder."""
     path, excluded = Path(as_given(location)), exclusion_pattern(exclude)
     files, unreadable, addresses = {}, [], {}
-    folders: dict[Path, dict[str, Found]] = {}
+    sidecars_in = cache(list_sidecars)
     for line in text_of(path).splitlines():
         written = line.strip().strip('"')
         if not written or written.startswith("#"):
@@ -109,10 +117,7 @@ def _from_list(location: str, exclude: Sequence[str]) -> Listing:
         try:
             if photo.is_dir():
                 raise VeduteError("a list names photos; give a folder as a source of its own")
-            if photo.parent not in folders and photo.is_file():  # one look at a folder finds all its sidecars
-                found = find_photos(photo.parent, pass_over=lambda folder: True).files
-                folders[photo.parent] = {file.relative: file for file in found}
-            listed = folders.get(photo.parent, {}).get(photo.name) or find_photos(photo, pass_over=bool).files[0]
+            [listed] = find_photos(photo, pass_over=bool, sidecars_in=sidecars_in).files
             files[relative] = replace(listed, relative=relative)
         except VeduteError as error:
             unreadable.append((relative, str(error).removeprefix(f"cannot read {photo}: ")))

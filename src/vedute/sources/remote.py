@@ -18,7 +18,7 @@ def download(url: str, most: int) -> bytes:
     parts = urlsplit(url)
     login, _, host = parts.netloc.rpartition("@")
     authorization = f"Basic {base64.b64encode(unquote(login).encode()).decode()}" if login else None
-    limits = Limits(max_bytes=min(most, MAX_DOWNLOAD_BYTES), seconds=_DOWNLOAD_SECONDS)
+    limits = Limits(max_bytes=most, seconds=_DOWNLOAD_SECONDS)
     try:
         return get(urlunsplit(parts._replace(netloc=host)), limits=limits, authorization=authorization)
     except ServiceError as error:
