@@ -1,11 +1,10 @@
-import json
 from datetime import timedelta
 
 import pytest
 
 from vedute.errors import VeduteError
 from vedute.photos.metadata import Metadata
-from vedute.photos.tracks import Track, read_track
+from vedute.photos.tracks import read_track
 
 
 @pytest.fixture
@@ -48,11 +47,6 @@ def test_a_long_gap_is_bridged_only_where_the_logger_stood_still(track_of):
 
 def test_a_track_crosses_the_180th_meridian_the_short_way(track_of):
     assert at(track_of(("10:00", 5, 179.99), ("10:04", 5, -179.99)), "10:03") == pytest.approx((5, -179.995))
-
-
-def test_a_track_survives_json(track_of):
-    track = track_of(("10:00", 1, 2), ("10:01", 3, 4))
-    assert Track.from_lists(json.loads(json.dumps(track.to_lists()))) == track
 
 
 def test_a_track_without_times_is_refused(track_of):

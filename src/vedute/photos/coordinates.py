@@ -12,6 +12,7 @@ _HEMISPHERES = {
     "longitude": {"e": 1, "east": 1, "w": -1, "west": -1},
 }
 _NUMBER = r"\d+(?:\.\d*)?"
+_DECIMAL = re.compile(r"-?\d{1,3}\.\d{1,20}")
 _ANGLE = re.compile(
     rf"""(?P<before>[a-z]*) \s* (?P<sign>[-+]?) \s*
     (?P<degrees>(?:{_NUMBER}|\.\d+)(?:e[-+]?\d+)?)
@@ -26,6 +27,8 @@ _LONGEST_ANGLE = 64
 
 def parse_degrees(text: str, axis: Axis, hemisphere: str = "") -> float:
     """Read decimal degrees, or degrees, minutes and seconds, with a sign or a hemisphere. Raises ValueError."""
+    if not hemisphere and _DECIMAL.fullmatch(text):  # nearly every cell of a table, and every point of a track
+        return float(text)
     plain = text.strip().lower().translate(_PLAIN_MARKS).replace("deg", "°")
     angle = _ANGLE.fullmatch(plain) if len(plain) <= _LONGEST_ANGLE else None
     if angle is None:

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from vedute.photos.coordinates import positioned
-from vedute.photos.metadata import Metadata, clean_tags, clean_text, merged
+from vedute.photos.metadata import Metadata, clean_number, clean_tags, clean_text, merged
 from vedute.photos.tables import record_metadata
 from vedute.photos.times import at_unix_time, first_valid_time
 
@@ -27,20 +27,16 @@ def json_sidecar_metadata(data: bytes) -> Metadata:
 
 def _takeout(record: dict[str, Any]) -> Metadata:
     # geoData is where the owner put the photo; geoDataExif is where the camera did.
-    places = (
-        positioned(_number(_field(record.get(key), "latitude")), _number(_field(record.get(key), "longitude")))
-        for key in ("geoData", "geoDataExif")
-    )
-    time = at_unix_time(_number(_field(record.get("photoTakenTime"), "timestamp")) or 0)
+    places = (positioned(*map(clean_number, _position(record.get(key)))) for key in ("geoData", "geoDataExif"))
+    time = at_unix_time(clean_number(_field(record.get("photoTakenTime"), "timestamp")) or 0)
     # Takeout's "title" is only the name of the file.
     return merged(Metadata(title=clean_text(record.get("description")), tags=_tags(record)), time, *places)
 
 
 def _flickr(record: dict[str, Any]) -> Metadata:
     geo = record.get("geo")
-    place = geo[0] if isinstance(geo, list) and geo else geo
-    written = [_field(place, "latitude"), _field(place, "longitude")]
-    lat, lon = map(_number, written)
+    written = _position(geo[0] if isinstance(geo, list) and geo else geo)
+    lat, lon = map(clean_number, written)
     if lat is not None and lon is not None and "." not in str(written) and max(abs(lat), abs(lon)) > 180:
         lat, lon = lat / 1e6, lon / 1e6  # exports give millionths of a degree, with no decimal point
     account = re.search(r"/photos/([^/]+)/", str(record.get("photopage")))
@@ -51,6 +47,10 @@ def _flickr(record: dict[str, Any]) -> Metadata:
     )
 
 
+def _position(place: object) -> list[object]:
+    return [_field(place, "latitude"), _field(place, "longitude")]
+
+
 def _tags(record: dict[str, Any]) -> tuple[str, ...]:
     tags = record.get("tags")
     return clean_tags(_field(tag, "tag") or tag for tag in tags) if isinstance(tags, list) else ()
@@ -58,10 +58,3 @@ def _tags(record: dict[str, Any]) -> tuple[str, ...]:
 
 def _field(record: object, key: str) -> object:
     return record.get(key) if isinstance(record, dict) else None
-
-
-def _number(value: object) -> float | None:
-    try:
-        return float(str(value))
-    except ValueError:
-        return None

@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 # Whole and half hours, then Nepal, Eucla and the Chatham Islands.
 _ZONE_MINUTES = frozenset(range(-12 * 60, 14 * 60 + 1, 30)) | {345, 525, 765, 825}
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+_Readings = tuple[str | None, str | None]  # `taken` and `taken_utc`
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ def clean_text(value: object) -> str | None:
     """A name, title or tag in NFC on one line, without padding or control codes; None if nothing is left."""
     if not isinstance(value, str):
         return None
-    visible = _UNPRINTABLE.sub(" ", value.partition("\0")[0])
+    visible = value if value.isprintable() else _UNPRINTABLE.sub(" ", value.partition("\0")[0])
     return unicodedata.normalize("NFC", " ".join(visible.split())) or None
 
 
@@ -41,7 +43,17 @@ def clean_tags(values: Iterable[object]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(clean_text, values))))
 
 
+def clean_number(value: object) -> float | None:
+    """A number, or text that spells one, as services write either; None for anything else."""
+    try:
+        return float(str(value))
+    except ValueError:
+        return None
+
+
 def camera_name(make: object, model: object, serial: object) -> str | None:
+    if not (make or model or serial):
+        return None
     maker, name, number = (clean_text(part) or "" for part in (make, model, serial))
     # "NIKON CORPORATION" makes the "NIKON D70".
     if maker and name.lower().startswith(maker.split()[0].lower()):
@@ -55,21 +67,17 @@ def merged(*layers: Metadata) -> Metadata:
     A position comes whole from one layer. So does a time, though a later layer that tells of the same moment may
     add what the first one lacks: the local reading, the UTC reading or finer digits.
     """
-    result = Metadata()
+    lat = lon = owner = title = camera = None
+    time: _Readings = None, None
+    tags: tuple[str, ...] = ()
     for layer in layers:
-        if result.lat is None and layer.lat is not None and layer.lon is not None:
-            result = replace(result, lat=layer.lat, lon=layer.lon)
-        taken, taken_utc = _merged_time(result, layer)
-        result = replace(
-            result,
-            taken=taken,
-            taken_utc=taken_utc,
-            owner=result.owner or layer.owner,
-            title=result.title or layer.title,
-            camera=result.camera or layer.camera,
-            tags=result.tags or layer.tags,
-        )
-    return result
+        if lat is None and layer.lat is not None and layer.lon is not None:
+            lat, lon = layer.lat, layer.lon
+        if layer.taken or layer.taken_utc:
+            time = _merged_time(time, (layer.taken, layer.taken_utc))
+        owner, title, camera = owner or layer.owner, title or layer.title, camera or layer.camera
+        tags = tags or layer.tags
+    return Metadata(lat, lon, *time, owner, title, camera, tags)
 
 
 def utc_offset_between(local: datetime, utc: datetime, *, slack: timedelta) -> timedelta | None:
@@ -84,19 +92,19 @@ def clock_reading(text: str) -> datetime:
     return datetime.fromisoformat(text.removesuffix("Z"))
 
 
-def _merged_time(first: Metadata, second: Metadata) -> tuple[str | None, str | None]:
-    if not (first.taken or first.taken_utc):
-        return second.taken, second.taken_utc
+def _merged_time(first: _Readings, second: _Readings) -> _Readings:
+    if not any(first):
+        return second
     readings = []
-    for ours, theirs in ((first.taken, second.taken), (first.taken_utc, second.taken_utc)):
+    for ours, theirs in zip(first, second, strict=True):
         # One reading extends the other if it adds the time to a date, or fractions to a second.
         shorter, longer = sorted((ours or "", theirs or ""), key=len)
         if not longer.startswith(shorter.removesuffix("Z")):
-            return first.taken, first.taken_utc
+            return first
         readings.append(longer or None)
     taken, taken_utc = readings
     if taken and taken_utc:
         offset = utc_offset_between(clock_reading(taken), clock_reading(taken_utc), slack=timedelta(seconds=2))
         if offset is None:
-            return first.taken, first.taken_utc
+            return first
     return taken, taken_utc

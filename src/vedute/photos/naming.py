@@ -2,51 +2,69 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from vedute.photos.exclusions import folded
 from vedute.photos.finding import display_name
 
+_Table = dict[str, int | None]  # None marks a key that several photos share
+
 
 class PhotoNames:
-    """Resolves names as people write them, given each photo's name and absolute path."""
+    """Resolves names as people write them, given each photo's name and absolute path.
+
+    Each way of reading a name has a table of all the photos, which is made when a name first needs it.
+    """
 
     def __init__(self, photos: Sequence[tuple[str, str]]) -> None:
-        # From the strictest reading to the loosest. None marks a key that several photos share.
-        self._exact: dict[str, int | None] = {}
-        self._whole: dict[str, int | None] = {}
-        self._endings: dict[str, int | None] = {}
-        self._stems: dict[str, int | None] = {}
-        for index, (name, path) in enumerate(photos):
-            loose_name, loose_path = _loose(name), _loose(path)
-            endings = {*_endings(loose_name), *_endings(loose_path)}
-            for table, keys in (
-                (self._exact, {display_name(name), display_name(path)}),
-                (self._whole, {loose_name, loose_path}),
-                (self._endings, endings),
-                (self._stems, {posixpath.splitext(ending)[0] for ending in endings}),
-            ):
-                for key in keys:
-                    table[key] = None if key in table else index
+        self._photos = photos
+        self._exact = _table({display_name(name), display_name(path)} for name, path in photos)
+        self._endings: dict[tuple[int, bool], _Table] = {}
 
     def find(self, written: str) -> int | None:
         """The index of the one photo meant; None if there is none, or if several could be."""
+        if (exact := display_name(written)) in self._exact:
+            return self._exact[exact]
         loose = _loose(written)
-        readings = [
-            (self._exact, display_name(written)),
-            (self._whole, loose),
-            (self._endings, loose),
-            (self._stems, loose),
-        ]
-        for table, key in readings:
-            if key in table:
-                return table[key]
+        if loose in self._whole:
+            return self._whole[loose]
+        for has_suffix in (True, False):
+            if loose in (endings := self._ending_in(1 + loose.count("/"), has_suffix)):
+                return endings[loose]
         if not (loose.startswith("/") or loose[1:3] == ":/"):
             return None
         if os.path.exists(written):  # noqa: PTH110 (unlike Path.exists, this raises for no name)
             return self._whole.get(_loose(os.path.realpath(written)))  # through a link, or else another file
         # A path from before the photos were moved, or from another computer, still ends in the photo's name.
         return next((self._whole[ending] for ending in _endings(loose) if ending in self._whole), None)
+
+    @cached_property
+    def _loose_photos(self) -> list[tuple[str, str]]:
+        return [(_loose(name), _loose(path)) for name, path in self._photos]
+
+    @cached_property
+    def _whole(self) -> _Table:
+        return _table(map(set, self._loose_photos))
+
+    def _ending_in(self, parts: int, has_suffix: bool) -> _Table:
+        """The photos by the last parts of their names and paths."""
+        if (parts, has_suffix) not in self._endings:
+            endings = (
+                {"/".join(path.split("/")[-parts:]) for path in photo if 1 + path.count("/") >= parts}
+                for photo in self._loose_photos
+            )
+            stems = ({posixpath.splitext(ending)[0] for ending in own} for own in endings)
+            self._endings[parts, has_suffix] = _table(endings if has_suffix else stems)
+        return self._endings[parts, has_suffix]
+
+
+def _table(keys_of_each: Iterable[set[str]]) -> _Table:
+    table: _Table = {}
+    for index, keys in enumerate(keys_of_each):
+        for key in keys:
+            table[key] = None if key in table else index
+    return table
 
 
 def _loose(name: str) -> str:

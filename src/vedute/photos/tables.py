@@ -50,17 +50,13 @@ def read_metadata_table(path: str | os.PathLike, *, date_order: DateOrder | None
     if has_latitudes != has_longitudes:
         raise VeduteError(f"{path}: found only half of each position; head the two columns lat and lon")
     date_order = date_order or _date_order_of(rows)
-    return [
-        (row.cells.get("photo", ""), merged(_description(row), position_in(row), _time(row, date_order)))
-        for row in rows
-    ]
+    return [(row.cells.get("photo", ""), _metadata(row, date_order)) for row in rows]
 
 
 def record_metadata(record: dict[str, object]) -> Metadata:
     """The values of one JSON object whose keys are a table's headings. Raises ValueError for one that is unclear."""
     try:
-        row = json_row("its record", record, METADATA_COLUMNS)
-        return merged(_description(row), position_in(row), _time(row, None))
+        return _metadata(json_row("its record", record, METADATA_COLUMNS), None)
     except VeduteError as error:
         raise ValueError(str(error)) from None
 
@@ -76,6 +72,10 @@ def _date_order_of(rows: list[Row]) -> DateOrder | None:
                 )
             shown = shown or order
     return shown
+
+
+def _metadata(row: Row, date_order: DateOrder | None) -> Metadata:
+    return merged(_description(row), position_in(row), *_times(row, date_order))
 
 
 def _description(row: Row) -> Metadata:
@@ -115,7 +115,7 @@ def _degrees(row: Row, axis: Axis) -> float | None:
         raise row.error(axis, error) from None
 
 
-def _time(row: Row, date_order: DateOrder | None) -> Metadata:
+def _times(row: Row, date_order: DateOrder | None) -> list[Metadata]:
     layers = []
     for column in reversed(_TIME_COLUMNS):
         if column not in row.cells:
@@ -125,10 +125,10 @@ def _time(row: Row, date_order: DateOrder | None) -> Metadata:
             if not date or _TIME_OF_DAY.search(date):
                 continue  # no day to go with it, or the date has its own time
             text = f"{date} {text}"
-        if column != "UTC time" and re.search(r"(?<![-+]\d\d):\d\d(\.\d+)?$", text):
-            text += row.cells.get("offset", "")
+        if "offset" in row.cells and column != "UTC time" and re.search(r"(?<![-+]\d\d):\d\d(\.\d+)?$", text):
+            text += row.cells["offset"]
         try:
             layers.append(parse_time(text, date_order=date_order, utc=column == "UTC time"))
         except ValueError as error:
             raise Row(row.where, {column: text}).error(column, error) from None
-    return merged(*layers)
+    return layers

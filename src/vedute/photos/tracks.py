@@ -3,7 +3,6 @@
 import math
 import os
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, timedelta
 from pathlib import Path
@@ -30,14 +29,6 @@ Fix = tuple[float, float, float]  # seconds since 1970 in UTC, latitude, longitu
 @dataclass(frozen=True)
 class Track:
     fixes: tuple[Fix, ...]  # in order of time
-
-    @classmethod
-    def from_lists(cls, fixes: Iterable[Sequence[float]]) -> "Track":
-        """Build a track from [time, latitude, longitude] rows in any order, such as those of several tracks."""
-        return cls(tuple(sorted((time, lat, lon) for time, lat, lon in fixes)))
-
-    def to_lists(self) -> list[list[float]]:
-        return [list(fix) for fix in self.fixes]
 
     def position(self, metadata: Metadata, *, utc_offset: timedelta | None) -> tuple[float, float] | None:
         """Latitude and longitude when the photo was taken, or None if the track does not cover that moment.
@@ -76,7 +67,7 @@ def read_track(path: str | os.PathLike) -> Track:
         raise VeduteError(f"cannot read {path} as GPX: {error}") from None
     if not any(fixes):
         raise VeduteError(f"{path} has no track points with a time; export the recorded track, not a planned route")
-    return Track.from_lists(filter(None, fixes))
+    return Track(tuple(sorted(filter(None, fixes))))
 
 
 def _local_name(element: Element) -> str:

@@ -73,13 +73,12 @@ def _locate(headings: Sequence[str], columns: Columns) -> dict[str, list[int]]:
 
 
 def _row(where: str, values: Sequence[str], places: Mapping[str, list[int]]) -> Row:
-    cells = {}
+    cells: dict[str, str] = {}
     for column, indices in places.items():
-        written = {values[i].strip() for i in indices if i < len(values) and values[i].strip().lower() not in _NO_VALUE}
-        if len(written) > 1:
-            raise VeduteError(f"{where}: two columns give the {column}, and they differ; remove or rename one")
-        if written:
-            cells[column] = written.pop()
+        for index in indices:
+            value = values[index].strip() if index < len(values) else ""
+            if value.lower() not in _NO_VALUE and cells.setdefault(column, value) != value:
+                raise VeduteError(f"{where}: two columns give the {column}, and they differ; remove or rename one")
     return Row(where, cells)
 
 

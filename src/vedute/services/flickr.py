@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from vedute.errors import UsageError, VeduteError
 from vedute.photos.coordinates import positioned
 from vedute.photos.formats import sniff
-from vedute.photos.metadata import clean_tags, clean_text
+from vedute.photos.metadata import clean_number, clean_tags, clean_text
 from vedute.photos.times import first_valid_time
 from vedute.services.http import Busy, Limits, ServiceError, get, host_of, parse_json
 
@@ -173,7 +173,7 @@ class Flickr:
             raise self._failure(int(failure[1]), failure[2].decode(errors="replace"))
         reply = parse_json(body, "Flickr")
         if reply.get("stat") == "fail":
-            raise self._failure(_number(reply.get("code")), str(reply.get("message")))
+            raise self._failure(clean_number(reply.get("code")), str(reply.get("message")))
         try:
             listing = reply["photos"]
             photos = [_photo(record) for record in listing["photo"] if re.fullmatch(r"[0-9]{1,30}", str(record["id"]))]
@@ -189,10 +189,10 @@ class Flickr:
 
 
 def _photo(record: dict[str, Any]) -> FlickrPhoto:
-    lat, lon, licence = (_number(record.get(name)) for name in ("latitude", "longitude", "license"))
+    lat, lon, licence = (clean_number(record.get(name)) for name in ("latitude", "longitude", "license"))
     position = positioned(lat or None, lon)  # latitude 0 marks a photo without a geotag
     # Where the time is unknown Flickr gives the upload's, and where only a year or month is, its first second.
-    is_timed = not (_number(record.get("datetakenunknown")) or _number(record.get("datetakengranularity")))
+    is_timed = not (clean_number(record.get("datetakenunknown")) or clean_number(record.get("datetakengranularity")))
     return FlickrPhoto(
         id=str(record["id"]),
         owner=clean_text(record.get("owner")),
@@ -205,14 +205,6 @@ def _photo(record: dict[str, Any]) -> FlickrPhoto:
         licence=None if licence is None else LICENCES.get(int(licence), f"Flickr licence {licence:g}"),
         url=next((str(record[size]) for size in _SIZES if record.get(size)), None),
     )
-
-
-def _number(value: object) -> float | None:
-    """Flickr writes some numbers as strings."""
-    try:
-        return float(str(value))
-    except ValueError:
-        return None
 
 
 def _degrees(written: Numbers, limits: Sequence[float], rule: str) -> list[float]:
