@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from vedute.arguments import as_path
 from vedute.errors import VeduteError
-from vedute.exports.edges import write_csv
+from vedute.exports.csv_files import write_csv
 from vedute.exports.targets import files_below
 from vedute.pipeline.progress import Progress, as_progress
 from vedute.queries.overview import Skipped
@@ -53,7 +54,7 @@ def fetch_flickr(
     """
     wanted, limit = Query(text, **query), within("limit", limit, 1, 10**_DIGITS - 1)
     wanted.parameters()
-    flickr, folder = Flickr.from_environment(), Path(folder).expanduser().absolute()
+    flickr, folder = Flickr.from_environment(), as_path(folder).absolute()
     progress = as_progress(progress)
     _prepare(folder)
     with open_journal(folder / _JOURNAL) as journal:

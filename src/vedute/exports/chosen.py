@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from vedute.errors import UnreadablePhoto, VeduteError
-from vedute.queries.groups import Edge, edges
 from vedute.queries.snapshot import Snapshot
 from vedute.queries.views import Selection, View, select, views
 from vedute.store.summary import Photo
@@ -40,23 +39,6 @@ class Chosen:
         """Each chosen photo's place among the views, by name. Copies and excluded photos have none."""
         everything = self.selection if self.is_views else replace(self.selection, k=max(self.snapshot.graph.size, 1))
         return {view.photo: view for view in views(self.snapshot, everything, thumbnail=lambda name: b"")}
-
-    @cached_property
-    def distinct(self) -> dict[str, Photo]:
-        """One chosen photo for each set of copies, by its original's name: the original itself, if that is chosen."""
-        copies = {photo.duplicate_of: photo for photo in reversed(self.photos) if photo.duplicate_of}
-        return copies | {photo.photo: photo for photo in self.photos if not photo.duplicate_of}
-
-    @cached_property
-    def edges(self) -> list[Edge]:
-        """The edges among the chosen photos. A copy that is chosen without its original takes over its edges."""
-        names = {photo.photo: photo.photo for photo in self.photos}
-        names |= {original: photo.photo for original, photo in self.distinct.items()}
-        kept = {}
-        for edge in edges(self.snapshot):
-            if edge.a in names and edge.b in names and names[edge.a] != names[edge.b]:
-                kept[tuple(sorted((names[edge.a], names[edge.b])))] = edge
-        return [replace(kept[a, b], a=a, b=b) for a, b in sorted(kept)]
 
 
 def original_bytes(photo: Photo) -> bytes:

@@ -1,28 +1,11 @@
 """The match graph as a CSV table with the columns a, b, inliers and similarity."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-
+from vedute.exports.csv_files import write_csv
 from vedute.exports.formats import Export, Exported
-from vedute.store.shards import write_whole
+from vedute.queries.groups import edges
 
 
 def write(export: Export) -> Exported:
-    rows = ((edge.a, edge.b, edge.inliers, edge.similarity) for edge in export.chosen.edges)
+    rows = ((edge.a, edge.b, edge.inliers, edge.similarity) for edge in edges(export.snapshot, export.chosen.numbers))
     write_csv(export.path, ["a", "b", "inliers", "similarity"], rows)
     return export.done(len(export.chosen.numbers))
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(header)
-    table.writerows([f"'{cell}" if _is_formula(cell) else cell for cell in row] for row in rows)
-    write_whole(path, text.getvalue().encode(errors="backslashreplace"))
-
-
-def _is_formula(cell: object) -> bool:
-    return isinstance(cell, str) and cell.lstrip(" \n").startswith(("=", "+", "-", "@", "\t", "\r"))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from vedute.exports.formats import Export, Exported
 from vedute.exports.photo_table import COLUMNS, flat_rows
 from vedute.exports.xml_text import as_attribute, as_content
+from vedute.queries.groups import edges
 from vedute.store.shards import write_whole
 
 _TYPES = {
@@ -29,7 +30,7 @@ def _lines(export: Export) -> Iterator[str]:
     yield '<graph edgedefault="undirected">'
     for row in flat_rows(export):
         yield f"<node id={as_attribute(row['photo'])}>{_data(row)}</node>"
-    for edge in export.chosen.edges:
+    for edge in edges(export.snapshot, export.chosen.numbers):
         values = {"inliers": edge.inliers, "similarity": edge.similarity, "weight": edge.similarity}
         yield f"<edge source={as_attribute(edge.a)} target={as_attribute(edge.b)}>{_data(values)}</edge>"
     yield "</graph>\n</graphml>\n"

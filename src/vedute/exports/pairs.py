@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from vedute.errors import VeduteError
 from vedute.exports.formats import Export, Exported
 from vedute.exports.image_names import image_names
+from vedute.queries.groups import edges
+from vedute.queries.subsets import nodes_with
 from vedute.store.shards import write_whole
 
 
@@ -15,14 +19,15 @@ class PairsFile(Exported):
 
 
 def write(export: Export) -> PairsFile:
-    photos = list(export.chosen.distinct.values())
-    folder, written = image_names(export.snapshot, photos)
+    snapshot, columns = export.snapshot, export.snapshot.columns
+    among, shown = nodes_with(columns, np.isin(np.arange(len(columns.node)), export.chosen.numbers))
+    photos = snapshot.photos(shown[among])  # one of each set of copies
+    folder, written = image_names(snapshot, photos)
     names = {photo.photo: name for photo, name in zip(photos, written, strict=True)}
     # COLMAP skips a line that starts with "#".
     pairs = [
         sorted((names[edge.a], names[edge.b]), key=lambda name: name.startswith("#"))
-        for edge in export.chosen.edges
-        if edge.a in names and edge.b in names
+        for edge in edges(snapshot, shown[among])
     ]
     used = {name for pair in pairs for name in pair}
     _refuse({name for name in used if name.split() != [name]}, "with a space")

@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from vedute.exports.edges import write_csv
+from vedute.exports.csv_files import write_csv
 from vedute.exports.formats import Export, Exported
 from vedute.store.summary import Photo
 

@@ -24,7 +24,7 @@ def write_gpx(export: Export, *, estimates: bool = False) -> Exported:
 def estimated_positions(export: Export) -> dict[str, Location]:
     """By name, for the chosen photos that have no position and can be located."""
     untagged = export.chosen.numbers[[photo.lat is None for photo in export.chosen.photos]]
-    locations = locate_members(export.snapshot, untagged, Articles(None, False))
+    locations = locate_members(export.snapshot, untagged, Articles())
     return {location.query: location for location in locations if location.lat is not None}
 
 

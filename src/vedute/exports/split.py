@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from vedute.errors import UsageError, VeduteError
-from vedute.exports.edges import write_csv
+from vedute.exports.csv_files import write_csv
 from vedute.exports.formats import Export, Exported
 from vedute.settings import within
 from vedute.views.graph import BoolArray, IntArray

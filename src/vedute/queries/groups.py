@@ -4,8 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from vedute.queries.snapshot import Snapshot
+from vedute.queries.subsets import nodes_with
 from vedute.store.pairs import edge_table
+from vedute.views.graph import IntArray
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -43,33 +47,36 @@ def scenes(snapshot: Snapshot) -> list[Scene]:
 
 
 def copies(snapshot: Snapshot) -> list[Copies]:
-    groups = defaultdict(list)
-    for photo in snapshot.photos():
-        if photo.duplicate_of:
-            groups[photo.duplicate_of].append(photo.photo)
+    originals, groups = snapshot.columns.shown[snapshot.columns.node], defaultdict(list)
+    numbers = np.flatnonzero(originals != np.arange(len(originals)))
+    for original, copy in zip(snapshot.names(originals[numbers]), snapshot.names(numbers), strict=True):
+        groups[original].append(copy)
     return [Copies(photo, tuple(rest)) for photo, rest in sorted(groups.items(), key=lambda g: (-len(g[1]), g[0]))]
 
 
-def edges(snapshot: Snapshot) -> list[Edge]:
-    """Each matching pair once, in the order of its names.
+def edges(snapshot: Snapshot, numbers: IntArray | None = None) -> list[Edge]:
+    """Each matching pair among all photos, or among some, once and in the order of its names.
 
-    A file with the same bytes as its original has an edge to it, and to all that it matches. Other copies have none.
+    A file with the same bytes as its original has an edge to it, and to all that it matches. Other copies have none,
+    but one that is there without its original takes its place.
     """
-    columns, names = snapshot.columns, snapshot.names()
-    table = edge_table(snapshot.store).numbered(snapshot.node_contents)
-    rows = list(
-        zip(*columns.shown[table.pairs].T.tolist(), table.inliers.tolist(), table.similarity.tolist(), strict=True)
-    )
+    columns, everyone = snapshot.columns, np.arange(len(snapshot.columns.node))
+    is_chosen = np.isin(everyone, everyone if numbers is None else numbers)
+    among, shown = nodes_with(columns, is_chosen)
+    table = edge_table(snapshot.store).numbered(snapshot.node_contents[among])
+    ends = shown[among][table.pairs].T.tolist()
+    rows = list(zip(*ends, table.inliers.tolist(), table.similarity.tolist(), strict=True))
     twins = defaultdict(list)
-    for twin in snapshot.twins.tolist():
-        twins[int(columns.shown[columns.node[twin]])].append(twin)
-    for a, b, inliers, similarity in rows.copy():
+    for twin in np.setdiff1d(snapshot.twins[is_chosen[snapshot.twins]], shown).tolist():
+        twins[int(shown[columns.node[twin]])].append(twin)
+    for a, b, inliers, similarity in [row for row in rows if row[0] in twins or row[1] in twins]:
         rows += [(twin, other, inliers, similarity) for end, other in ((a, b), (b, a)) for twin in twins.get(end, ())]
     for original, same in twins.items():
-        features = snapshot.feature_count(original)
+        features = snapshot.feature_count(same[0])
         rows += [(original, twin, features, 1.0) for twin in same]
-    named = ((*sorted((names[a], names[b])), inliers, round(similarity, 6)) for a, b, inliers, similarity in rows)
-    return [Edge(*row) for row in sorted(named)]
+    names = dict(zip(everyone[is_chosen].tolist(), snapshot.names(everyone[is_chosen]), strict=True))
+    named = ((names[a], names[b], inliers, round(similarity, 6)) for a, b, inliers, similarity in rows)
+    return [Edge(*row) for row in sorted((min(a, b), max(a, b), inliers, share) for a, b, inliers, share in named)]
 
 
 def count_edges(snapshot: Snapshot) -> int:

@@ -74,16 +74,20 @@ class Nodes(NamedTuple):
 
 
 def nodes_of(snapshot: Snapshot, subset: Subset) -> Nodes:
-    """A subset less the excluded photos. Where only a copy is in it, as in an album, that copy is the one shown."""
-    columns = snapshot.columns
-    photos = subset.of(snapshot)
+    """A subset less the excluded photos."""
+    nodes = nodes_with(snapshot.columns, subset.of(snapshot))
+    nodes.among[snapshot.marked("excluded")] = False
+    return nodes
+
+
+def nodes_with(columns: Columns, photos: BoolArray) -> Nodes:
+    """The nodes of some photos. Where only copies are among them, as in an album, the first is the one shown."""
     among, shown = photos.take(columns.shown), columns.shown
     if len(photos) > len(shown):
         stand_ins = np.flatnonzero(photos & ~among.take(columns.node))[::-1]
         shown = shown.copy()
         shown[columns.node[stand_ins]] = stand_ins
         among[columns.node[stand_ins]] = True
-    among[snapshot.marked("excluded")] = False
     return Nodes(among, shown)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vedute.places.consensus import SAME_PLACE, Consensus, Votes, find_consensus
+from vedute.queries.subsets import nodes_with
 from vedute.store.summary import Columns
 from vedute.views.crowd import FULL_MATCH
 from vedute.views.graph import BoolArray, FloatArray, IntArray, MatchGraph
@@ -32,9 +33,7 @@ class Geotags(NamedTuple):
 
 
 def geotags_of(columns: Columns) -> Geotags:
-    photo = columns.shown.copy()
-    lenders = np.flatnonzero(np.isfinite(columns.lat) & np.isnan(columns.lat[columns.shown])[columns.node])[::-1]
-    photo[columns.node[lenders]] = lenders
+    photo = nodes_with(columns, np.isfinite(columns.lat)).shown
     return Geotags(photo, columns.lat[photo], columns.lon[photo], columns.owner[photo])
 
 
