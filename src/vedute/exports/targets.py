@@ -43,7 +43,7 @@ def refuse_picture(path: Path) -> None:
 
 def _refuse_own_file(snapshot: Snapshot, path: Path) -> None:
     store, target = snapshot.store, path.resolve()
-    if target.parent.is_relative_to(store.folder) and target.suffix in (".sqlite", ".npy", ".lock"):
+    if target.parent.is_relative_to(store.folder) and target.suffix in (".sqlite", ".npy", ".index", ".lock"):
         raise VeduteError(f"{path} is part of the collection; name another file")
     if target != store.report:
         from vedute.pipeline.annotating import documents
