@@ -10,7 +10,8 @@ from PIL import Image, ImageDraw
 from scipy.ndimage import find_objects
 
 from vedute.drawing.sheet import PAPER
-from vedute.errors import UsageError, VeduteError
+from vedute.errors import VeduteError
+from vedute.methods import choose
 from vedute.shapes.boundary import trace
 from vedute.shapes.decomposition import Decomposition
 
@@ -48,12 +49,10 @@ def draw_parts(decomposition: Decomposition) -> Image.Image:
 
 def decomposition_svg(decomposition: Decomposition, step: str = "parts") -> str:
     """An SVG of one of `STEPS`, or of "all" side by side. Within a panel, coordinates are the mask's pixels."""
-    if step not in (*STEPS, "all"):
-        raise UsageError(f"there is no step {step!r}; choose from {', '.join(STEPS)} or all")
+    names = choose("step", step, {**{name: (name,) for name in STEPS}, "all": STEPS})
     height, width = decomposition.labels.shape
     side = max(height, width)
     box = f"{-_MARGIN * side:g} {-_MARGIN * side:g} {width + 2 * _MARGIN * side:g} {height + 2 * _MARGIN * side:g}"
-    names = STEPS if step == "all" else (step,)
     panels = []
     for index, name in enumerate(names):
         x, y = index % 3 * _PANEL, index // 3 * (_PANEL + _CAPTION)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vedute.errors import VeduteError
+from vedute.evaluation import precision
 from vedute.places.geodesy import EARTH_RADIUS, degrees_of, metres_between, points_of
 from vedute.queries.doubts import contradicted
 from vedute.queries.snapshot import Snapshot
@@ -106,7 +107,7 @@ def _displaced(
 
 
 def _share(flags: np.ndarray) -> float | None:
-    return round(float(flags.mean()), 4) if len(flags) else None
+    return precision.share(flags.sum(), len(flags))
 
 
 def _score(error: FloatArray, radius: FloatArray) -> LocationScore:

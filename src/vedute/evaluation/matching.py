@@ -19,6 +19,7 @@ from vedute.pipeline.thumbnails import thumbnail
 from vedute.queries.reading import CollectionInput, reading
 from vedute.settings import within
 from vedute.store.channels import THUMBNAILS, ChannelReader
+from vedute.views.groups import split_by_group
 
 _CURVE_POINTS = 50
 _ROWS_AT_ONCE = 256
@@ -67,8 +68,8 @@ def evaluate_matching(
         contents, thumbnails = snapshot.node_contents[nodes].tolist(), ChannelReader.of(snapshot.store, THUMBNAILS)
 
     groups = np.array([labels[node] for node in nodes])
-    names, sizes = np.unique(groups[groups > 0], return_counts=True)
-    if not (true_pairs := int((sizes * (sizes - 1) // 2).sum())):
+    true_groups = [rows for rows in split_by_group(groups) if groups[rows].any()]
+    if not (true_pairs := sum(math.comb(len(rows), 2) for rows in true_groups)):
         raise VeduteError("the truth puts no two photos in one group")
     verdicts = [labels[a] == labels[b] != 0 for a, b in matches if a in labels and b in labels]
     correct, gists = sum(verdicts), np.empty((len(nodes), DIMENSIONS), np.float32)
@@ -76,7 +77,7 @@ def evaluate_matching(
         for row, content in enumerate(contents):
             gists[row] = colour_gist(thumbnail(thumbnails, content))
             advance(1)
-    true_distances = np.sort(np.concatenate([pdist(gists[groups == name], "cityblock") for name in names]))
+    true_distances = np.sort(np.concatenate([pdist(gists[rows], "cityblock") for rows in true_groups]))
     accepted = _pairs_within(gists, true_distances)
     points = np.unique(np.linspace(0, true_pairs - 1, _CURVE_POINTS).astype(int))
     true_within = np.searchsorted(true_distances, true_distances, "right")

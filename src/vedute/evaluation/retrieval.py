@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from vedute.errors import VeduteError
 from vedute.evaluation.retrieval_truth import Judged
@@ -27,7 +28,7 @@ class Retrieval:
     average_precisions: Mapping[str, float]  # by query
 
 
-def average_precision(ranking: Sequence[Any], relevant: Collection[Any], ignored: Collection[Any] = ()) -> float:
+def average_precision(ranking: ArrayLike, relevant: Collection[Any], ignored: Collection[Any] = ()) -> float:
     """The area under the precision-recall curve by the trapezium rule, as Oxford's `compute_ap` has it.
 
     Ignored photos take no place in the ranking, and relevant ones that it lacks count as never found.
@@ -38,11 +39,11 @@ def average_precision(ranking: Sequence[Any], relevant: Collection[Any], ignored
     return float((before + (found + 1) / (places + 1)).sum() / (2 * len(set(relevant))))
 
 
-def ns_score(ranking: Sequence[Any], relevant: Collection[Any], ignored: Collection[Any] = ()) -> int:
+def ns_score(ranking: ArrayLike, relevant: Collection[Any], ignored: Collection[Any] = ()) -> int:
     return int(_hits(ranking, relevant, ignored)[:_NS_PLACES].sum())
 
 
-def _hits(ranking: Sequence[Any], relevant: Collection[Any], ignored: Collection[Any]) -> np.ndarray:
+def _hits(ranking: ArrayLike, relevant: Collection[Any], ignored: Collection[Any]) -> np.ndarray:
     return np.isin(np.asarray(ranking)[~np.isin(ranking, list(ignored))], list(relevant))
 
 
@@ -56,7 +57,7 @@ def evaluate_retrieval(snapshot: Snapshot, truth: Sequence[Judged], **options: A
     for judged, matches in zip(truth, found, strict=True):
         if matches.error:
             raise VeduteError(f"cannot use the query {matches.query}: {matches.error}")
-        ranking = best(final_scores(snapshot.graph, matches, expand=expand), snapshot.graph.size).tolist()
+        ranking = best(final_scores(snapshot.graph, matches, expand=expand), snapshot.graph.size)
         precisions[judged.query] = average_precision(ranking, judged.relevant, judged.ignored)
         firsts.append(ns_score(ranking, judged.relevant, judged.ignored))
     milliseconds = 1000 * (time.perf_counter() - started) / len(truth)

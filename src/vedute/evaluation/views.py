@@ -1,6 +1,5 @@
 """Noise, redundancy and coverage of each ranking's first k views (Yang 2011, ch. 5)."""
 
-import itertools
 import math
 import os
 from collections.abc import Sequence
@@ -18,9 +17,8 @@ from vedute.pipeline.progress import Progress
 from vedute.queries.reading import CollectionInput, reading
 from vedute.queries.snapshot import Snapshot
 from vedute.queries.subsets import Subset, nodes_of
-from vedute.queries.views import METHODS, ranked
+from vedute.queries.views import METHODS, inliers_among, ranked
 from vedute.settings import within
-from vedute.store import pairs
 from vedute.views import measures
 from vedute.views.graph import BoolArray, IntArray
 from vedute.views.simon import greedy_k_means, track_graph
@@ -104,7 +102,4 @@ def _relevant(snapshot: Snapshot, path: str | os.PathLike, orders: list[IntArray
 
 
 def _simon_stops_at(snapshot: Snapshot, among: BoolArray) -> int:
-    edges = pairs.edges(snapshot.store)
-    ends, kept = pairs.number_pairs(pairs.ends(edges), snapshot.node_contents)
-    inliers: list[Any] = [edge.features for edge in itertools.compress(edges, kept)]
-    return len(greedy_k_means(track_graph(len(among), ends, inliers, among=among)))
+    return len(greedy_k_means(track_graph(len(among), *inliers_among(snapshot, among), among=among)))

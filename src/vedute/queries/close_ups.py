@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,11 +10,9 @@ from vedute.places.consensus import ELSEWHERE, find_consensus
 from vedute.places.geodesy import metres_between
 from vedute.queries.snapshot import Snapshot
 from vedute.queries.witnesses import Geotags
+from vedute.store.channels import ChannelReader
 from vedute.store.pairs import edges
 from vedute.views.graph import FloatArray
-
-if TYPE_CHECKING:
-    from vedute.pipeline.local_features import FeatureReader
 
 Zooms = Mapping[int, float]  # for each node that a photo matches: how many times larger it shows what they share
 
@@ -23,7 +20,7 @@ _GO_BETWEENS = 30  # the strongest matches, whose own matches are looked at too
 _MOST_ZOOM = 3.0  # beyond which a match shows a detail, or was shot with a long lens
 
 
-def spread(points: FloatArray, size: tuple[int, int]) -> float:
+def extent(points: FloatArray, size: tuple[int, int]) -> float:
     """How far points, shape (n, 2), lie from their middle, as a share of the picture's longer side."""
     centred = points - points.sum(axis=0) / len(points)
     return max(float(np.vdot(centred, centred) / len(points)) ** 0.5, 1) / max(size)
@@ -31,7 +28,7 @@ def spread(points: FloatArray, size: tuple[int, int]) -> float:
 
 class CloseUps:
     def __init__(self, snapshot: Snapshot, geotags: Geotags) -> None:
-        self._snapshot, self._geotags = snapshot, geotags
+        self._snapshot, self._geotags, self._kinds = snapshot, geotags, snapshot.store.settings.features
         self._zooms: dict[int, Zooms] = {}
         self._keypoints = lru_cache(1024)(self._read_keypoints)
 
@@ -57,21 +54,19 @@ class CloseUps:
             contents, matches = self._snapshot.node_contents, self._snapshot.graph.matches(node)
             own, found = int(contents[node]), {}
             for edge in edges(self._snapshot.store, [own]):
-                a, b = self._spread(edge.a, edge.features[:, 0]), self._spread(edge.b, edge.features[:, 1])
+                a, b = map(self._extent, (edge.a, edge.b), edge.features.T)
                 found[edge.a + edge.b - own] = b / a if edge.a == own else a / b
             pairs = zip(matches.tolist(), contents[matches].tolist(), strict=True)
             self._zooms[node] = {other: found[content] for other, content in pairs if content in found}
         return self._zooms[node]
 
-    def _spread(self, content: int, features: np.ndarray) -> float:
+    def _extent(self, content: int, features: np.ndarray) -> float:
         positions, size = self._keypoints(content)
-        return spread(positions[features], size)
+        return extent(positions[features], size)
 
     def _read_keypoints(self, content: int) -> tuple[FloatArray, tuple[int, int]]:
-        return self._features[content].positions, self._features.size(content)
-
-    @cached_property
-    def _features(self) -> "FeatureReader":
         from vedute.pipeline.local_features import FeatureReader
 
-        return FeatureReader.of(self._snapshot.store)
+        channels = [ChannelReader.of(self._snapshot.store, kind, [content]) for kind in self._kinds]
+        features = FeatureReader(channels, {}, "")  # masks move no keypoint
+        return features[content].positions, features.size(content)

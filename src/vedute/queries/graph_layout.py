@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vedute.views.graph import FloatArray, MatchGraph
-from vedute.views.groups import positions_in
+from vedute.views.groups import split_by_group
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -25,9 +25,7 @@ def lay_out_in_plane(graph: MatchGraph) -> FloatArray:
         return np.empty((0, 2))
     lengths = _lengths(graph)
     _, component = connected_components(lengths)
-    sizes = np.bincount(component)
-    rank = positions_in(np.argsort(-sizes, kind="stable"))[component]
-    groups = np.split(np.argsort(rank, kind="stable"), np.sort(sizes)[::-1].cumsum()[:-1])
+    groups = sorted(split_by_group(component), key=len, reverse=True)
     shapes = [_least_stress(dijkstra(lengths[group][:, group]).astype(np.float32)) for group in groups]
     shapes = [shape * len(shape) ** 0.25 for shape in shapes]  # or the many lone pairs would take most of the room
     places = np.empty((graph.size, 2))

@@ -9,7 +9,7 @@ import numpy as np
 from vedute.places.gazetteer import Article
 from vedute.places.tags import frequent_tags
 from vedute.queries.articles import Articles, GazetteerInput
-from vedute.queries.close_ups import CloseUps, Zooms, spread
+from vedute.queries.close_ups import CloseUps, Zooms, extent
 from vedute.queries.snapshot import Snapshot
 from vedute.queries.witnesses import BATCH, Hearing, Links, geotags_of, hear, joined, links_in
 from vedute.store.summary import Photo
@@ -96,7 +96,7 @@ def matched(snapshot: Snapshot, photos: Sequence["PhotoInput"]) -> Queries:
         errors.append(matches.error)
         own_nodes.append(-1 if query is None or query.node is None else query.node)
         size = query.size if query else (1, 1)
-        zooms.append({m.node: spread(m.points[:, 2:], m.size) / spread(m.points[:, :2], size) for m in verified})
+        zooms.append({m.node: extent(m.points[:, 2:], m.size) / extent(m.points[:, :2], size) for m in verified})
         rows += [(number, match.node, match.similarity) for match in verified]
     table = np.array(rows, "i8,i8,f8")
     return Queries(names, Links(table["f0"], table["f1"], table["f2"]), np.array(own_nodes, np.int64), errors, zooms)

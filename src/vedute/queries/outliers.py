@@ -15,6 +15,7 @@ from vedute.queries.snapshot import Snapshot
 from vedute.store.labels import label_key
 from vedute.store.summary import Photo
 from vedute.views.graph import FloatArray, IntArray
+from vedute.views.groups import split_by_group
 
 _FAR_SPREADS = 10  # times the distance from the middle that holds three quarters of the photos
 _NEAR_METRES = 25_000  # a town's outskirts still belong to it
@@ -48,9 +49,7 @@ def outliers(snapshot: Snapshot) -> list[Outlier]:
     distance = _from_the_middle(lat, lon)
     far = max(_NEAR_METRES, _FAR_SPREADS * float(np.nanquantile(distance, 0.75))) if np.isfinite(lat).any() else np.inf
 
-    by_scene = np.argsort(scene, kind="stable")
-    groups: dict[int, IntArray] = dict(enumerate(np.split(by_scene, np.cumsum(np.bincount(scene))[:-1])))
-    del groups[0]
+    groups = {int(scene[group[0]]): group for group in split_by_group(scene) if scene[group[0]]}
     tags = _Tags(photos, groups)
     distances = {number: _agreed(distance[group]) for number, group in groups.items()}
     is_far = {number: metres is not None and metres > far for number, metres in distances.items()}
@@ -59,15 +58,14 @@ def outliers(snapshot: Snapshot) -> list[Outlier]:
     # Photos in no scene may be strays of either kind, unless their position tells.
     belonging = tags.count(np.flatnonzero(~np.isin(scene, suspects) & ((scene > 0) | (distance <= far))))
 
-    found = []
+    found, sizes = [], np.bincount(scene[columns.node]).tolist()
     for number in suspects:
         excluding, metres = tags.excluding(number, belonging), distances[number]
         # Photos that merely have few tags say nothing of being elsewhere, and a position nearby says the opposite.
         is_foreign = bool(missing[number] and excluding) and (metres is None or is_far[number])
         if reasons := ("position",) * is_far[number] + ("tags",) * is_foreign:
-            size = int((scene[columns.node] == number).sum())
             view, km = photos[columns.scene_views[number - 1]].photo, metres and round(metres / 1000, 1)
-            found.append(Outlier(number, size, view, reasons, km, missing[number], excluding))
+            found.append(Outlier(number, sizes[number], view, reasons, km, missing[number], excluding))
     return found
 
 

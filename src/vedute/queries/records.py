@@ -3,9 +3,13 @@
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+_PLAIN = frozenset({str, int, float, bool, type(None)})
+
 
 def as_json(value: Any) -> Any:
     """Lists and dicts of a record's public fields."""
+    if type(value) in _PLAIN:  # most values, and the other tests cost several times as much
+        return value
     if is_dataclass(value):
         return {f.name: as_json(getattr(value, f.name)) for f in fields(value) if not f.name.startswith("_")}
     if isinstance(value, dict):

@@ -100,10 +100,15 @@ def ranked(snapshot: Snapshot, method: str, among: BoolArray, k: int) -> IntArra
     if method in RANKINGS:
         return RANKINGS[method].select(snapshot.crowd, snapshot.orders[method], among=among, pinned=pinned, k=k)
     # This one needs every inlier and is seldom asked for, so it is not stored.
-    edges = pairs.edges(snapshot.store)
-    ends, kept = pairs.number_pairs(pairs.ends(edges), snapshot.node_contents)
-    order = simon_order(len(among), ends, [edge.features for edge in itertools.compress(edges, kept)], among=among)
+    order = simon_order(len(among), *inliers_among(snapshot, among), among=among)
     return fill_up(pins_within(among, pinned), order, k)
+
+
+def inliers_among(snapshot: Snapshot, among: BoolArray) -> tuple[IntArray, list[IntArray]]:
+    """The pairs of nodes that match and their inliers, as `views.simon` takes them. A pair may lead out of `among`."""
+    edges = pairs.edges(snapshot.store, None if among.all() else snapshot.node_contents[among])
+    ends, kept = pairs.number_pairs(pairs.ends(edges), snapshot.node_contents)
+    return ends, [edge.features for edge in itertools.compress(edges, kept)]
 
 
 def _covering(snapshot: Snapshot, rank: Callable[[int], IntArray], among: BoolArray, share: float) -> IntArray:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedute.errors import UsageError
+from vedute.methods import choose
 from vedute.shapes.corners import Corners, find_corners
 from vedute.shapes.cuts import Cuts, distinct_cuts, measure_cuts, needed_cuts, raw_cuts
 from vedute.shapes.distance import distance_map
@@ -51,9 +52,7 @@ def decompose(mask: NDArray[np.bool_], *, salience: str | Salience = "limbs", to
     if not 0 <= tolerance <= 180:
         raise UsageError(f"tolerance must be from 0 to 180 degrees, not {tolerance}")
     if isinstance(salience, str):
-        if salience not in SALIENCES:
-            raise UsageError(f"there is no salience measure {salience!r}; choose from {', '.join(SALIENCES)}")
-        salience = SALIENCES[salience]
+        salience = choose("salience measure", salience, SALIENCES)
     pieces, stats = _components(mask, connectivity=8)
     labels, count, steps = pieces.copy(), len(stats), []
     speck = stats[:, cv2.CC_STAT_AREA] < _SPECK * stats[:, cv2.CC_STAT_AREA].max()

@@ -12,6 +12,7 @@ from vedute.vectors.batches import Floats
 from vedute.vectors.clustering.iqmeans import DynamicIQMeans
 from vedute.vectors.clustering.lloyd import KMeans
 from vedute.vectors.indexes.flat import Flat
+from vedute.views.groups import split_by_group
 
 Group = NDArray[np.intp]
 
@@ -42,7 +43,7 @@ def find_themes(vectors: Floats) -> Themes:
     cores: list[Group] = []
     for _ in range(_PASSES):
         if len(strays := _outside(cores, len(vectors))) >= _LEAST_PHOTOS:
-            clusters = (strays[group] for group in _groups(_clusters(vectors[strays])))
+            clusters = (strays[group] for group in split_by_group(_clusters(vectors[strays])))
             cores += [core for cluster in clusters if len(core := _core(vectors, cluster, reach))]
     groups = [group for group in _joined(vectors, cores, from_mean.mean()) if len(group) >= _LEAST_PHOTOS]
     for number, group in enumerate(sorted(_with_strays(vectors, groups, reach), key=len, reverse=True), 1):
@@ -57,10 +58,6 @@ def _outside(groups: list[Group], photos: int) -> Group:
 
 def _centres(vectors: Floats, groups: list[Group]) -> Floats:
     return np.array([vectors[group].mean(axis=0) for group in groups])
-
-
-def _groups(labels: NDArray[np.integer]) -> list[Group]:
-    return np.split(np.argsort(labels, kind="stable"), np.unique_counts(labels).counts.cumsum()[:-1])
 
 
 def _clusters(vectors: Floats) -> NDArray[np.int32]:
@@ -92,7 +89,7 @@ def _joined(vectors: Floats, groups: list[Group], variance: float) -> list[Group
     errors = np.array([vectors[group].var(axis=0, ddof=1).sum() / len(group) for group in groups])
     gaps = cdist(centres, centres, "sqeuclidean") - errors - errors[:, None]
     tree = linkage(squareform(gaps.clip(0), checks=False), "average")
-    joins = _groups(fcluster(tree, _CLOSEST * variance, "distance"))
+    joins = split_by_group(fcluster(tree, _CLOSEST * variance, "distance"))
     return [np.sort(np.concatenate([groups[number] for number in join])) for join in joins]
 
 
