@@ -4,9 +4,19 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from vedute.arguments import (
+    PathInput,
+    as_path,
+    as_subset,
+    as_texts,
+    each_one,
+    expanded,
+    original_of,
+    take_subset,
+    with_mask,
+)
 from vedute.errors import UsageError
 from vedute.exports.formats import export
 from vedute.methods import choose
@@ -16,9 +26,8 @@ from vedute.queries.groups import Copies, Edge, Scene
 from vedute.queries.overview import Overview, overview
 from vedute.queries.photo_details import Marks, marks
 from vedute.queries.snapshot import Snapshots
-from vedute.queries.subsets import Subset
 from vedute.queries.themes import Theme, themes
-from vedute.queries.views import Selection, Views, views
+from vedute.queries.views import Selection, View, Views, views
 from vedute.settings import Settings
 from vedute.store.folder import Store, is_collection
 from vedute.store.summary import Mark, Photo, put_marks
@@ -28,7 +37,7 @@ if TYPE_CHECKING:
 
     from vedute.compression import Compressed
     from vedute.exports.formats import Exported
-    from vedute.mining import Checked
+    from vedute.mining.check import Checked
     from vedute.photos.times import DateOrder
     from vedute.pipeline.given_embeddings import EmbeddingsInput
     from vedute.pipeline.given_pairs import PairsInput
@@ -45,7 +54,6 @@ if TYPE_CHECKING:
     from vedute.queries.snapshot import Snapshot
     from vedute.queries.subsets import Box
 
-PathInput = str | os.PathLike
 Answer = TypeVar("Answer")
 
 
@@ -57,7 +65,7 @@ class Collection:
     """
 
     def __init__(self, path: PathInput) -> None:
-        self._store = Store(_path(path))
+        self._store = Store(as_path(path))
         self._snapshots = Snapshots(self._store)
         self.path = self._store.folder
 
@@ -88,11 +96,11 @@ class Collection:
         **subset: Any,
     ) -> Views:
         """The first k views, 20 by default. `subset` takes tags, bbox, scene, theme, owner, since and until."""
-        return self.ask(views, Selection(k, method, cover, connected, _subset(subset)), self.thumbnail)
+        return self.ask(views, Selection(k, method, cover, connected, as_subset(subset)), self.thumbnail)
 
     def photos(self, **subset: Any) -> list[Photo]:
         """Every photo, or those of a subset, in input order. Copies are included."""
-        return self.ask(lambda snapshot: snapshot.photos(_subset(subset).of(snapshot).nonzero()[0]))
+        return self.ask(lambda snapshot: snapshot.photos(as_subset(subset).of(snapshot).nonzero()[0]))
 
     def scenes(self) -> list[Scene]:
         return self.ask(groups.scenes)
@@ -127,8 +135,8 @@ class Collection:
         **options: Any,
     ) -> "Exported":
         """Write the collection in another format. `options` are a subset's, as for `views`, and the format's own."""
-        selection = Selection(k, method, cover, connected, _take_subset(options))
-        return self.ask(export, format, _path(path), selection, **options)
+        selection = Selection(k, method, cover, connected, take_subset(options))
+        return self.ask(export, format, as_path(path), selection, **options)
 
     def search(self, *photos: Any, by: str = "geometry", k: int = 20, **options: Any) -> "Searches":
         """The k photos that show the same thing as each query, or with `by="meaning"` the same kind of thing.
@@ -140,12 +148,12 @@ class Collection:
         if by == "geometry":
             from vedute.queries.search import search
 
-            return self.ask(search, photos, k=k, **options)
+            return self.ask(search, expanded(photos), k=k, **options)
         from vedute.queries.meaning import search_by_meaning
 
         if given := [name for name, value in options.items() if value is not None]:
             raise UsageError(f"a search by meaning takes no {given[0].replace('_', '-')}")
-        return self.ask(search_by_meaning, photos, k=k)
+        return self.ask(search_by_meaning, expanded(photos), k=k)
 
     def locate(self, *photos: Any, gazetteer: PathInput | None = None, wikipedia: bool = False) -> "list[Location]":
         """Where photos were taken; with none given, those of the collection that have no geotag.
@@ -154,7 +162,7 @@ class Collection:
         """
         from vedute.queries.locate import locate
 
-        return self.ask(locate, photos, gazetteer=gazetteer, wikipedia=wikipedia)
+        return self.ask(locate, expanded(photos), gazetteer=gazetteer, wikipedia=wikipedia)
 
     def doubts(self) -> "list[Doubt]":
         """The geotags that the photos' own matches contradict."""
@@ -183,8 +191,8 @@ class Collection:
         """
         from vedute.exports.route_files import saved_route
 
-        files, subset = [_path(path) for path in _texts(outputs)], _take_subset(options)
-        return self.ask(saved_route, _each(trip), outputs=files, subset=subset, **options)
+        files, subset = [as_path(path) for path in as_texts(outputs)], take_subset(options)
+        return self.ask(saved_route, each_one(trip), outputs=files, subset=subset, **options)
 
     def outliers(self) -> "list[Outlier]":
         """The scenes that lie far from the rest in position or tags."""
@@ -198,11 +206,11 @@ class Collection:
 
         return compress(self, path, progress=as_progress(progress), **options)
 
-    def scan(self, *photos: "PhotoInput") -> "list[Scanned]":
+    def scan(self, *photos: Any) -> "list[Scanned]":
         """Locate photos by trying the views in order, as far as the first match."""
         from vedute.queries.scanning import scan
 
-        return self.ask(scan, photos)
+        return self.ask(scan, original_of(photos))
 
     def marks(self) -> Marks:
         """The pinned and the excluded photos. `pin`, `exclude` and `unmark` return them too."""
@@ -222,7 +230,7 @@ class Collection:
 
     def _mark(self, photos: Iterable[Any], mark: Mark | None) -> Marks:
         with self._store.catalogue.writing(outdates=False):
-            self.ask(lambda snapshot: put_marks(self._store, snapshot.copies_of(_each(photos)), mark))
+            self.ask(lambda snapshot: put_marks(self._store, snapshot.copies_of(each_one(photos)), mark))
         return self.marks()
 
     def forget(self, *photos: Any, deleted: bool = False, progress: bool | Progress = False) -> int:
@@ -231,22 +239,22 @@ class Collection:
         A table or a track may be named too. With `deleted`, also erase what is still kept of photos that their
         sources no longer hold.
         """
-        from vedute import mining
+        from vedute.mining.forget import forget
 
-        return mining.forget(self.path, _each(photos), deleted=deleted, progress=as_progress(progress))
+        return forget(self.path, each_one(photos), deleted=deleted, progress=as_progress(progress))
 
     def relocate(self, old: PathInput, new: PathInput, *, progress: bool | Progress = False) -> None:
         """Point a source at its new place."""
-        from vedute import mining
+        from vedute.mining.relocate import relocate
 
-        mining.relocate(self.path, os.fspath(old), os.fspath(new), progress=as_progress(progress))
+        relocate(self.path, os.fspath(old), os.fspath(new), progress=as_progress(progress))
 
     def check(self, *, progress: bool | Progress = False) -> "Checked":
         """Verify every shard, and rebuild the damaged ones from the originals."""
-        from vedute import mining
+        from vedute.mining.check import check
 
         self._store.shards.read.cache_clear()
-        return mining.check(self.path, progress=as_progress(progress))
+        return check(self.path, progress=as_progress(progress))
 
     def close(self) -> None:
         """Let go of the collection's files. Using it again opens them again."""
@@ -265,6 +273,8 @@ class Collection:
 
 def open(collection: PathInput, **methods: Any) -> Collection:
     """Open a collection. One that was mined with a method of your own needs it again, as in `features=extractor`."""
+    for name in methods:
+        choose("kind of method", name, dict.fromkeys(["features", "predictor", "neighbours", "verifier"]))
     if methods:
         from vedute.pipeline.changes import with_method_names
 
@@ -303,16 +313,16 @@ def mine(
     Only new work is done, on `workers` threads or on the Dask cluster at `scheduler`. `settings` are the fields of
     `Settings`; those not given stay as they were.
     """
-    from vedute import mining
+    from vedute.mining.mine import Request, mine
     from vedute.pipeline.given_embeddings import read_embeddings
     from vedute.pipeline.given_pairs import read_pairs
 
-    if pairs is not None and preset is None and "predictor" not in settings and not is_collection(_path(collection)):
+    if pairs is not None and preset is None and "predictor" not in settings and not is_collection(as_path(collection)):
         settings = {"predictor": "none", "rounds": 0} | settings
-    request = mining.Request(
-        sources=_texts(sources),
-        exclude=None if exclude is None else list(filter(None, _texts(exclude))),
-        metadata=[_path(path) for path in _texts(metadata)],
+    request = Request(
+        sources=as_texts(sources),
+        exclude=None if exclude is None else list(filter(None, as_texts(exclude))),
+        metadata=[as_path(path) for path in as_texts(metadata)],
         date_order=date_order,
         utc_offset=utc_offset,
         pairs=[] if pairs is None else read_pairs(pairs),
@@ -320,55 +330,29 @@ def mine(
         readmit=readmit,
         simulated=simulated,
         preset=preset,
-        options=_with_mask(settings | {"deep": deep}, mask),
+        options=with_mask(settings | {"deep": deep}, mask),
     )
-    mining.mine(_path(collection), request, workers=workers, scheduler=scheduler, progress=as_progress(progress))
+    mine(as_path(collection), request, workers=workers, scheduler=scheduler, progress=as_progress(progress))
     return Collection(collection)
 
 
 def match(
-    a: "PhotoInput",
-    b: "PhotoInput",
+    a: "PhotoInput | Photo | View",
+    b: "PhotoInput | Photo | View",
     *,
     method: str | None = None,
     mask: "MaskSpec | Sequence[MaskSpec] | None" = None,
     preset: str | None = None,
     **settings: Any,
 ) -> "Match":
-    """Whether two photos show the same thing. Each is a path, a PIL image or an array; `method` names a verifier."""
+    """Whether two photos show the same thing. Each is a path, a PIL image, an array or a record.
+
+    `method` names a verifier, and `settings` are the other fields of `Settings`.
+    """
     from vedute.pipeline.changes import with_method_names
     from vedute.queries.match import match
 
-    options = with_method_names(_with_mask({"verifier": method, **settings}, mask))
-    return match(a, b, Settings().changed(preset, **options))
-
-
-def _subset(conditions: dict[str, Any]) -> Subset:
-    for name in conditions:
-        choose("condition", name, vars(Subset()))
-    return Subset(**conditions)
-
-
-def _take_subset(options: dict[str, Any]) -> Subset:
-    return Subset(**{name: options.pop(name) for name in vars(Subset()) if name in options})
-
-
-def _with_mask(settings: dict[str, Any], mask: "MaskSpec | Sequence[MaskSpec] | None") -> dict[str, Any]:
-    if mask is None:
-        return settings
-    from vedute.pipeline.user_masks import read_masks
-
-    return settings | {"mask": read_masks(mask)}
-
-
-def _each(photos: Iterable[Any]) -> list[Any]:
-    return [photo for item in photos for photo in (item if isinstance(item, list | tuple) else [item])]
-
-
-def _path(path: PathInput) -> Path:
-    return Path(path).expanduser()
-
-
-def _texts(paths: PathInput | Iterable[PathInput]) -> list[str]:
-    """Paths stay text, since a `Path` would fold the two slashes of an address into one."""
-    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if method is not None and settings.setdefault("verifier", method) != method:
+        raise UsageError("method and verifier name the same choice; give one of the two")
+    options = with_method_names(with_mask(settings, mask))
+    return match(original_of(a), original_of(b), Settings().changed(preset, **options))

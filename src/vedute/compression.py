@@ -2,12 +2,12 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from vedute import mining
+from vedute.arguments import as_path
 from vedute.errors import VeduteError
+from vedute.mining.check import check
 from vedute.pipeline.progress import Progress
 from vedute.queries.kept_views import Compression, kept_views
 from vedute.queries.reading import CollectionInput, reading
@@ -40,7 +40,7 @@ def compress(
 
     With `located`, views are chosen among the photos that have a position. The rest are as in `Compression`.
     """
-    compression, folder = Compression(method, support, keep), Path(path).expanduser()
+    compression, folder = Compression(method, support, keep), as_path(path)
     if is_collection(folder):
         raise VeduteError(f"{folder} is already a collection; name a new or empty folder")
     with reading(collection) as snapshot:
@@ -56,5 +56,5 @@ def compress(
             # No two views match, so nothing else would hold them in order.
             pin_contents(store, zip(snapshot.columns.content[numbers].tolist(), snapshot.names(numbers), strict=True))
         photos, unplaced = int(among.sum()), int(np.isnan(snapshot.columns.lat[numbers]).sum())
-    mining.check(folder, progress=progress or Progress())  # this also indexes and publishes
+    check(folder, progress=progress or Progress())  # this also indexes and publishes
     return Compressed(str(folder.resolve()), photos, len(views), round(1 - len(views) / photos, 4), unplaced)

@@ -30,7 +30,7 @@ Page = Annotated[int, Query(ge=1, le=10**9)]
 router = APIRouter()
 
 
-def filters(snapshot: Snapshot, subset: Subset) -> dict[str, Any]:
+def _filters(snapshot: Snapshot, subset: Subset) -> dict[str, Any]:
     """What templates/filters.html needs."""
     return {
         "subset": subset,
@@ -44,6 +44,12 @@ def _ranking(snapshot: Snapshot, selection: Selection, shown: int) -> dict[str, 
     is_counted = selection.cover is None and not selection.connected
     k = selection.k or (USUAL_VIEWS if is_counted else shown)
     return {"k": k, "method": selection.method or snapshot.store.settings.ranking, "methods": list(METHODS)}
+
+
+def _paged(asked: int, count: int) -> tuple[int, int]:
+    """The page to show, and how many there are."""
+    pages = max(1, math.ceil(count / PER_PAGE))
+    return min(asked, pages), pages
 
 
 def _scene_name(site: Site, snapshot: Snapshot, scene: int | None) -> str | None:
@@ -66,16 +72,15 @@ def views_page(request: Request, site: Served, selection: Selected, view: str | 
             members=named(snapshot, *opened.members) if opened else [],
             is_simulated=snapshot.store.catalogue.get("is_simulated", False),
             **_ranking(snapshot, selection, len(found)),
-            **filters(snapshot, selection.subset),
+            **_filters(snapshot, selection.subset),
         )
 
 
 @router.get("/photos")
 def photos_page(request: Request, site: Served, subset: Filtered, page: Page = 1) -> Response:
     with site.latest() as snapshot:
-        shown = filters(snapshot, subset)
-        pages = max(1, math.ceil(shown["facets"].photos / PER_PAGE))
-        number = min(page, pages)
+        shown = _filters(snapshot, subset)
+        number, pages = _paged(page, shown["facets"].photos)
         photos = page_of_photos(snapshot, subset, (number - 1) * PER_PAGE, PER_PAGE)
         name = _scene_name(site, snapshot, subset.scene)
         return render(request, snapshot, "photos.html", photos=photos, number=number, pages=pages, name=name, **shown)
@@ -86,8 +91,7 @@ def scenes_page(request: Request, site: Served, page: Page = 1) -> Response:
     with site.latest() as snapshot:
         columns = snapshot.columns
         count = len(columns.scene_views)
-        pages = max(1, math.ceil(count / PER_PAGE))
-        number = min(page, pages)
+        number, pages = _paged(page, count)
         rows = np.arange(count)[(number - 1) * PER_PAGE : number * PER_PAGE]
         names = scene_names(snapshot, (rows + 1).tolist(), gazetteer=site.gazetteer)  # too many to ask Wikipedia
         sizes = np.bincount(columns.scene[columns.node], minlength=count + 1)[rows + 1].tolist()

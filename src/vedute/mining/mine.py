@@ -1,0 +1,123 @@
+"""Making a collection, or bringing one up to date."""
+
+import re
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vedute.errors import UsageError
+from vedute.methods import choose
+from vedute.mining.updating import finish
+from vedute.pipeline import survey as sources
+from vedute.pipeline.annotating import Document, record_documents
+from vedute.pipeline.changes import adopt, with_method_names
+from vedute.pipeline.given_embeddings import Given, require_known_names
+from vedute.pipeline.progress import Progress
+from vedute.pipeline.run import Run, threads
+from vedute.settings import OWN_EMBEDDINGS, Settings, within
+from vedute.store import erasing
+from vedute.store import files as catalogue
+from vedute.store.folder import check_usable, is_collection, open_for_writing
+
+if TYPE_CHECKING:
+    from vedute.photos.times import DateOrder
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one call of `mine` asks for; `vedute.mine` describes each part."""
+
+    sources: Sequence[str]
+    exclude: Sequence[str] | None
+    metadata: Sequence[Path]
+    date_order: "DateOrder | None"
+    utc_offset: timedelta | str | None
+    pairs: Sequence[tuple[str, str]]
+    embeddings: Given | None
+    readmit: bool
+    simulated: bool
+    preset: str | None
+    options: Mapping[str, Any]
+
+    def settings(self, current: Settings) -> Settings:
+        options = with_method_names(self.options)
+        if self.options.get("deep") is True and current.model:
+            options["deep"] = current.model
+        if self.embeddings:
+            if options.get("deep"):
+                raise UsageError("embeddings come either from a deep model or from you; give one of the two")
+            options["deep"] = OWN_EMBEDDINGS
+        return current.changed(self.preset, **options)
+
+    def documents(self) -> list[Document]:
+        if self.date_order is not None:
+            choose("date order", self.date_order, dict.fromkeys(["dmy", "mdy"]))
+        offset = None if self.utc_offset is None else _seconds_ahead(self.utc_offset)
+        return [Document(str(path.resolve()), self.date_order, offset) for path in self.metadata]
+
+
+def _seconds_ahead(offset: timedelta | str) -> float:
+    if isinstance(offset, timedelta):
+        return offset.total_seconds()
+    parts = re.fullmatch(r"(?:UTC|GMT)?([+-]?)(0?\d|1[0-4])(?::?([0-5]\d))?", str(offset).strip().upper())
+    if not parts:
+        raise UsageError(f"utc-offset must be a time zone such as +02:00 or -5, not {offset}")
+    return (3600.0 * int(parts[2]) + 60 * int(parts[3] or 0)) * (-1 if parts[1] == "-" else 1)
+
+
+def mine(folder: Path, request: Request, *, workers: int | None, scheduler: str | None, progress: Progress) -> None:
+    # Whatever can be refused is refused first, so that a mistake leaves nothing behind and wastes no hours.
+    check_usable(folder)
+    if workers is not None:
+        within("workers", workers, 1, 1024)
+    for document in request.documents():
+        document.read()
+    surveys = None
+    if not is_collection(folder):
+        _load_model(request.settings(Settings()))
+        surveys = sources.survey(None, request.sources, request.exclude, progress)
+
+    with _executor(workers, scheduler) as pool, open_for_writing(folder) as store:
+        settings = request.settings(store.settings)
+        if settings.deep != store.settings.deep:
+            _load_model(settings)
+        if surveys is None or catalogue.sources(store):
+            surveys = sources.survey(store, request.sources, request.exclude, progress)
+        sources.record(store, surveys, progress)
+        if settings.model and any(file.content is None and not file.problem for file in catalogue.files(store)):
+            _load_model(settings)
+        if request.embeddings:
+            require_known_names(store, request.embeddings)
+        adopt(store, settings)
+        record_documents(store, request.documents())
+        with store.catalogue.writing():
+            if request.readmit:
+                erasing.readmit(store)
+            if request.simulated:
+                store.catalogue.put("is_simulated", True)
+        addresses = {path: address for survey in surveys for path, address in survey.listing.addresses.items()}
+        run = Run(store, settings, *pool, progress, addresses)
+        finish(run, {survey.source.source for survey in surveys}, request.pairs, request.embeddings)
+        if kept_out := sum(map(catalogue.forgotten(store).__contains__, (f.content for f in catalogue.files(store)))):
+            progress.note(f"{kept_out:,} forgotten photos were left out; --readmit brings them back.")
+
+
+def _load_model(settings: Settings) -> None:
+    if settings.model:
+        from vedute.features.deep import load_model
+
+        load_model(settings.model)
+
+
+def _executor(workers: int | None, scheduler: str | None) -> AbstractContextManager[tuple[Executor, int]]:
+    if scheduler is None:
+        return threads(workers)
+    if workers is not None:
+        raise UsageError("a cluster's workers are set where it is started; leave out either workers or scheduler")
+    from vedute.pipeline.cluster import cluster
+
+    return cluster(scheduler)
