@@ -16,6 +16,7 @@ import vedute
 from vedute.errors import MissingExtra, UsageError, VeduteError
 from vedute.exports.formats import FORMATS
 from vedute.exports.split import choose_groups
+from vedute.queries.photo_details import NoSuchPhoto, photo_details
 from vedute.simulation.scenery import invented_picture
 
 TITLE = '=HYPERLINK("x") <&> ✓'
@@ -82,6 +83,24 @@ def test_a_spreadsheet_runs_none_of_the_users_text_and_still_gets_negative_numbe
 def test_a_copy_that_is_chosen_without_its_original_takes_over_its_edges(awkward, tmp_path):
     edges = rows_of(awkward.export("edges", tmp_path / "a.csv", tags="album").path)
     assert [(row["a"], row["b"]) for row in edges] == [("album/again.jpg", "b & c/x.jpg")]
+
+
+def test_an_identical_file_is_joined_to_its_original_and_to_what_that_matches(awkward, tmp_path):
+    edges = rows_of(awkward.export("edges", tmp_path / "a.csv").path)
+    assert [(row["a"], row["b"]) for row in edges] == list(
+        itertools.combinations(["a/x.jpg", "album/again.jpg", "b & c/x.jpg"], 2)
+    )
+
+
+def test_naming_every_copy_of_a_photo_makes_one_group(awkward):
+    names = ["album/again.jpg", "b & c/x.jpg", "a/x.jpg"]
+    groups = awkward.ask(lambda snapshot: [snapshot.names(group) for group in snapshot.copies_of(names)])
+    assert groups == [["a/x.jpg", "album/again.jpg"], ["b & c/x.jpg"]]
+
+
+def test_a_name_that_is_not_text_is_no_photo(awkward):
+    with pytest.raises(NoSuchPhoto):
+        awkward.ask(lambda snapshot: photo_details(snapshot, "caf\udce9.jpg"))
 
 
 def test_a_name_with_a_space_cannot_be_written_as_a_pair(awkward, tmp_path):

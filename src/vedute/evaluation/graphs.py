@@ -8,17 +8,15 @@ from typing import TypeAlias
 import numpy as np
 
 from vedute.errors import VeduteError
-from vedute.photos.naming import PhotoNames
 from vedute.photos.pair_tables import read_pairs_table
 from vedute.photos.user_tables import has_header, read_table, text_of
 from vedute.pipeline.progress import Progress
+from vedute.pipeline.publishing import crowd_of
 from vedute.queries.groups import edges
 from vedute.queries.reading import CollectionInput, reading
 from vedute.queries.snapshot import Snapshot
-from vedute.store.channels import THUMBNAILS, ChannelReader
 from vedute.store.folder import is_collection
-from vedute.store.labels import label_codes, label_key
-from vedute.views.crowd import Crowd, gather_crowd
+from vedute.views.crowd import Crowd
 from vedute.views.graph import IntArray, MatchGraph
 
 GraphInput: TypeAlias = CollectionInput | Sequence[CollectionInput]  # tables of pairs or collections; their union
@@ -70,8 +68,7 @@ class NodeNames(dict[str, int | None]):
     """The node of the photo that a table means by a name, or None."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self._names = PhotoNames([(photo.photo, photo.path) for photo in snapshot.photos()])
-        self._node = snapshot.columns.node
+        self._names, self._node = snapshot.photo_names, snapshot.columns.node
 
     def __missing__(self, written: str) -> int | None:
         number = self._names.find(written)
@@ -89,11 +86,4 @@ def pairs_of(graph: MatchGraph) -> IntArray:
 
 def crowd_on(snapshot: Snapshot, graph: MatchGraph) -> Crowd:
     """What the rankings would know of the collection if this were its graph."""
-    columns, shown = snapshot.columns, snapshot.columns.shown
-    cameras = [label_key(photo.camera) for photo in snapshot.photos(shown)]
-    owner, camera = label_codes(columns.owner[shown]), label_codes(cameras)
-    quality = ChannelReader.of(snapshot.store, THUMBNAILS).stacked(snapshot.node_contents.tolist(), "quality")
-    measures = {name: getattr(columns, name)[shown] for name in ("seconds", "lat", "lon")}
-    return gather_crowd(
-        graph, quality=quality.ravel(), appearance=snapshot.crowd.appearance, owner=owner, camera=camera, **measures
-    )
+    return crowd_of(snapshot.store, snapshot.node_contents.tolist(), snapshot.photos(snapshot.columns.shown), graph)

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -21,64 +23,63 @@ from vedute.views.scenes import find_scenes
 
 
 def publish_results(store: Store, roster: Mapping[str, File], original_of: Mapping[int, int]) -> None:
-    names, files = list(roster), list(roster.values())
-    contents = [file.content or 0 for file in files]
     metadata, warnings = gather_metadata(store, roster)
-
-    groups = defaultdict(list)
-    for number, content in enumerate(contents):
-        groups[original_of[content]].append(number)
-    # Among identical files, the plain name is the original's: "IMG.jpg", not "IMG copy.jpg" or "backup/IMG.jpg".
-    copies = sorted(
-        sorted(group, key=lambda number: (contents[number] != original, len(names[number]), number))
-        for original, group in groups.items()
-    )
+    contents = [file.content or 0 for file in roster.values()]
+    copies = _copies(list(roster), contents, original_of)
     shown = [group[0] for group in copies]
-    node = np.zeros(len(files), np.int32)
-    for number, group in enumerate(copies):
-        node[group] = number
+    node = np.zeros(len(roster), np.int32)
+    node[list(chain.from_iterable(copies))] = np.arange(len(copies)).repeat([len(group) for group in copies])
 
+    originals = [contents[number] for number in shown]
     known = [merged(*(metadata[i] for i in group)) if len(group) > 1 else metadata[group[0]] for group in copies]
-    crowd = _gather(store, [contents[number] for number in shown], known)
+    crowd = crowd_of(store, originals, known, *_graphs(store, originals))
     orders = {name: ranking.order(crowd).astype(np.int32) for name, ranking in RANKINGS.items()}
     scenes = find_scenes(crowd, orders[DEFAULT_RANKING])
-    tagged = np.array(
-        sorted({(label_key(tag), n) for n, m in enumerate(metadata) for tag in m.tags}), np.int64
-    ).reshape(-1, 2)
     columns = Columns(
         node=node,
         content=np.array(contents, np.int64),
         **_measures(metadata),
         owner=np.array([label_key(m.owner) for m in metadata], np.int64),
-        tag_keys=tagged[:, 0],
-        tag_photos=tagged[:, 1],
+        **_uses_of_tags(metadata),
         shown=np.array(shown, np.int32),
         scene=scenes.of_photo + 1,
         scene_views=scenes.views,
     )
-    described, scene_of = catalogue.contents(store), columns.scene.tolist()
-    photos = [
-        Photo(
-            photo=names[number],
-            path=files[number].path,
-            width=described[contents[number]].width,
-            height=described[contents[number]].height,
-            **vars(metadata[number]),
-            scene=scene_of[its_node] or None,
-            duplicate_of=None if shown[its_node] == number else names[shown[its_node]],
-        )
-        for number, its_node in enumerate(node.tolist())
-    ]
     outcome = {"skipped": skipped_files(store), "warnings": warnings}
-    publish(store, Summary(columns, crowd, orders), photos, outcome)
+    publish(store, Summary(columns, crowd, orders), _records(store, roster, metadata, columns), outcome)
 
 
-def _gather(store: Store, contents: Sequence[int], metadata: Sequence[Metadata]) -> Crowd:
-    edges, thumbnails = edge_table(store).numbered(contents), ChannelReader.of(store, THUMBNAILS)
-    a, b = edges.pairs.T
+def _copies(names: Sequence[str], contents: Sequence[int], original_of: Mapping[int, int]) -> list[list[int]]:
+    """For each node, the numbers of its photos, with the original first."""
+    groups = defaultdict(list)
+    for number, content in enumerate(contents):
+        groups[original_of[content]].append(number)
+    # Among identical files, the plain name is the original's: "IMG.jpg", not "IMG copy.jpg" or "backup/IMG.jpg".
+    return sorted(
+        sorted(group, key=lambda number: (contents[number] != original, len(names[number]), number))
+        for original, group in groups.items()
+    )
+
+
+def _graphs(store: Store, contents: Sequence[int]) -> tuple[MatchGraph, MatchGraph]:
+    """The matches by their similarity, and by their likeness."""
+    edges = edge_table(store).numbered(contents)
+    weighted = partial(MatchGraph.from_edges, len(contents), edges.pairs[:, 0], edges.pairs[:, 1])
+    return weighted(edges.similarity), weighted(np.maximum(edges.likeness, 1e-9))
+
+
+def crowd_of(
+    store: Store,
+    contents: Sequence[int],
+    metadata: Sequence[Metadata | Photo],
+    graph: MatchGraph,
+    likeness: MatchGraph | None = None,
+) -> Crowd:
+    """What the rankings know of the nodes of a graph, given each one's content and metadata."""
+    thumbnails = ChannelReader.of(store, THUMBNAILS)
     return gather_crowd(
-        MatchGraph.from_edges(len(contents), a, b, edges.similarity),
-        likeness=MatchGraph.from_edges(len(contents), a, b, np.maximum(edges.likeness, 1e-9)),
+        graph,
+        likeness=likeness,
         quality=thumbnails.stacked(contents, "quality").ravel(),
         appearance=thumbnails.stacked(contents, "appearance") if contents else None,
         owner=label_codes(label_key(m.owner) for m in metadata),
@@ -87,13 +88,38 @@ def _gather(store: Store, contents: Sequence[int], metadata: Sequence[Metadata])
     )
 
 
-def _measures(metadata: Sequence[Metadata]) -> dict[str, np.ndarray]:
+def _measures(metadata: Sequence[Metadata | Photo]) -> dict[str, np.ndarray]:
     times = (m.taken or m.taken_utc for m in metadata)
     return {
         "lat": np.array([m.lat for m in metadata], np.float64),
         "lon": np.array([m.lon for m in metadata], np.float64),
         "seconds": np.array([time and seconds_of(clock_reading(time)) for time in times], np.float64),
     }
+
+
+def _uses_of_tags(metadata: Sequence[Metadata]) -> dict[str, np.ndarray]:
+    keys_of_each = [set(map(label_key, m.tags)) for m in metadata]
+    keys = np.fromiter(chain.from_iterable(keys_of_each), np.int64)
+    photos = np.arange(len(metadata), dtype=np.int64).repeat([len(own) for own in keys_of_each])
+    order = np.argsort(keys, kind="stable")
+    return {"tag_keys": keys[order], "tag_photos": photos[order]}
+
+
+def _records(store: Store, roster: Mapping[str, File], metadata: Sequence[Metadata], columns: Columns) -> list[Photo]:
+    names, described = list(roster), catalogue.contents(store)
+    numbers = (column.tolist() for column in (columns.scene[columns.node], columns.shown[columns.node]))
+    return [
+        Photo(
+            photo=name,
+            path=file.path,
+            width=described[file.content or 0].width,
+            height=described[file.content or 0].height,
+            **vars(known),
+            scene=scene or None,
+            duplicate_of=None if names[original] == name else names[original],
+        )
+        for (name, file), known, scene, original in zip(roster.items(), metadata, *numbers, strict=True)
+    ]
 
 
 def skipped_files(store: Store) -> list[tuple[str, str]]:

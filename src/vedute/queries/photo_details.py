@@ -6,7 +6,6 @@ import numpy as np
 
 from vedute.errors import VeduteError
 from vedute.queries.snapshot import Snapshot
-from vedute.store import summary
 from vedute.store.lookups import inlier_counts
 from vedute.store.summary import Mark, Photo
 
@@ -37,7 +36,7 @@ class Marks:
 
 def exact_number(snapshot: Snapshot, name: str) -> int:
     """The number of the photo with just this name. Unlike `Snapshot.number_of`, it accepts no path."""
-    number = summary.number_of(snapshot.store, name)
+    number = snapshot.number_called(name)
     if number is None:
         raise NoSuchPhoto(f'no photo in the collection is called "{name}"')
     return number

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from vedute.store.summary import Columns, Mark, Photo, Summary
 from vedute.views.crowd import gather_crowd
 from vedute.views.graph import IntArray, MatchGraph
 from vedute.views.rankings import RANKINGS
+
+if TYPE_CHECKING:
+    from vedute.photos.naming import PhotoNames
 
 
 class Snapshot:
@@ -46,22 +49,27 @@ class Snapshot:
     def number_of(self, name: Any) -> int:
         """The photo that a user means by its name, its path, or a record of it."""
         written = str(getattr(name, "photo", name))
-        number = self._exact_number(written)
-        if number is None and (number := self._loose_names.find(written)) is None:
+        number = self.number_called(written)
+        if number is None and (number := self.photo_names.find(written)) is None:
             raise VeduteError(f'no single photo in the collection is called "{written}"')
         return number
 
     def copies_of(self, names: Iterable[Any]) -> list[list[int]]:
-        """For each photo named, the numbers of all its copies and itself, with the original first."""
-        nodes = [self.columns.node[self.number_of(name)] for name in names]
-        groups = ([self.columns.shown[node], *np.flatnonzero(self.columns.node == node)] for node in nodes)
-        return [list(dict.fromkeys(map(int, group))) for group in groups]
+        """For each distinct photo named, the numbers of all its copies and itself, with the original first."""
+        node, shown = self.columns.node, self.columns.shown
+        groups = {own: [int(shown[own])] for own in node[[self.number_of(name) for name in names]].tolist()}
+        for number in np.setdiff1d(np.flatnonzero(np.isin(node, list(groups))), shown[list(groups)]).tolist():
+            groups[node[number]].append(number)
+        return list(groups.values())
 
-    def _exact_number(self, name: str) -> int | None:
-        return catalogue.number_of(self.store, name) if name.isprintable() else None
+    def number_called(self, name: str) -> int | None:
+        """The photo with just this name, if there is one."""
+        with contextlib.suppress(UnicodeEncodeError):  # no name holds a surrogate, and SQLite refuses them
+            return catalogue.number_of(self.store, name)
+        return None
 
     @cached_property
-    def _loose_names(self) -> Any:
+    def photo_names(self) -> "PhotoNames":
         from vedute.photos.naming import PhotoNames
 
         return PhotoNames([(photo.photo, photo.path) for photo in self.photos()])
@@ -75,7 +83,7 @@ class Snapshot:
         return self._field(number, THUMBNAILS, "jpeg").tobytes()
 
     def feature_count(self, number: int) -> int:
-        return sum(len(self._field(number, kind, "frames")) for kind in self.store.settings.features)
+        return sum(len(self._field(number, kind, "positions")) for kind in self.store.settings.features)
 
     def _field(self, number: int, channel: str, name: str) -> np.ndarray:
         content = int(self.columns.content[number])
