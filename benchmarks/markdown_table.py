@@ -5,7 +5,7 @@ class Table:
     def __init__(self, title, remark, labels, figures):
         """The columns are `labels`, then `figures`, which align right, then one for notes."""
         self.failures, self._width = 0, len(labels) + len(figures)
-        print(f"\n## {title}\n\n{remark}\n")
+        print(f"\n## {title}\n" + (remark and f"\n{remark}\n"))
         self.row(*labels, *figures, note="Note")
         print("|" + "---|" * len(labels) + "--:|" * len(figures) + "---|", flush=True)
 
@@ -15,7 +15,7 @@ class Table:
 
     def failure(self, *cells, reason):
         self.failures += 1
-        self.row(*cells, note=f"**Failed:** {str(reason).splitlines()[-1]}")
+        self.row(*cells, note=f"**Failed:** {(str(reason) or repr(reason)).splitlines()[-1]}")
 
 
 def _text(cell):

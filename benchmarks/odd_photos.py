@@ -58,8 +58,7 @@ def strangers(folder, files, count):
 
 
 def facade(folder, files, count):
-    """A crowd's shots of a photo that is rich in detail, going by its file's size."""
-    picture = _upright(_by_size(files, 0.95))
+    picture = detailed_picture(files)
     for number in range(count):
         take_shot(picture, number).save(folder / f"{number:05}.jpg", quality=85)
 
@@ -79,6 +78,11 @@ def loop(folder, files, count):
         motion = cv2.getRotationMatrix2D(centre, random.uniform(-2, 2), random.uniform(0.97, 1.03))
         motion[:, 2] += np.divide(SMALL, 2) - centre
         Image.fromarray(cv2.warpAffine(wall, motion, SMALL)).save(folder / f"{number:05}.jpg", quality=85)
+
+
+def detailed_picture(files):
+    """A photo that is rich in detail, going by its file's size."""
+    return _upright(_by_size(files, 0.95))
 
 
 def _upright(path):

@@ -11,16 +11,14 @@ import json
 import random
 import shutil
 import statistics
-import subprocess
-import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import psutil
 from playwright.sync_api import sync_playwright
+from served import Server, serving
 from synthetic import CENTRE, synthetic_collection
 
 LAT, LON = CENTRE
@@ -80,15 +78,11 @@ def timed(connection: http.client.HTTPConnection, path: str, body: str | None = 
     return outcome, 1000 * (time.perf_counter() - start)
 
 
-def filters(address: str, server: psutil.Process) -> None:
-    connection = http.client.HTTPConnection(address)
+def filters(server: Server) -> None:
     print(f"{'filter, as a whole page':<28}{'median ms':>10}{'worst':>8}{'server CPU':>12}")
     for name, query in FILTERS.items():
-        before = sum(server.cpu_times()[:2])
-        outcomes, times = zip(*(timed(connection, f"/?{query}") for _ in range(REPEATS)), strict=True)
-        cpu = 1000 * (sum(server.cpu_times()[:2]) - before) / REPEATS
-        assert set(outcomes) == {200}, outcomes
-        print(f"{name:<28}{statistics.median(times):>10.0f}{max(times):>8.0f}{cpu:>12.0f}")
+        calls = server.time([("GET", f"/?{query}")] * REPEATS, seconds=60)
+        print(f"{name:<28}{calls.median:>10.0f}{max(calls.first, calls.slowest):>8.0f}{calls.cpu:>12.0f}")
 
 
 def crowd(address: str, photos: int, clients: int, seconds: float) -> None:
@@ -125,17 +119,13 @@ def main() -> None:
     options = parser.parse_args()
     if not options.folder.exists():
         synthetic_collection(options.folder, options.photos)
-    command = [sys.executable, "-m", "vedute", "serve", options.folder, "--port", "0", "--json"]
-    with psutil.Popen(command, stdout=subprocess.PIPE) as server:
-        try:
-            url = json.loads(server.stdout.readline())["url"]
-            in_browser(url)
-            filters(urlsplit(url).netloc, server)
-            if options.seconds:
-                crowd(urlsplit(url).netloc, options.photos, options.clients, options.seconds)
-            print(f"server memory: {server.memory_info().rss / 1e6:.0f} MB; load average {psutil.getloadavg()[0]:.1f}")
-        finally:
-            server.terminate()
+    with serving(options.folder) as server:
+        in_browser(f"http://{server.address}/")
+        filters(server)
+        if options.seconds:
+            crowd(server.address, options.photos, options.clients, options.seconds)
+        memory = server.process.memory_info().rss
+        print(f"server memory: {memory / 1e6:.0f} MB; load average {psutil.getloadavg()[0]:.1f}")
 
 
 if __name__ == "__main__":

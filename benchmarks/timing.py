@@ -2,12 +2,14 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import time
 from typing import NamedTuple
 
 VEDUTE = [sys.executable, "-m", "vedute"]
+SLOW_CALL = 4  # seconds
 
 
 class Cost(NamedTuple):
@@ -51,17 +53,43 @@ def least_ms(call, repeats=20):
     return 1000 * min(times)
 
 
-def warm_up(folder):
+class Calls(NamedTuple):
+    count: int
+    first: float  # milliseconds by the clock, like the next two
+    median: float  # of the later calls, if there were any
+    slowest: float
+    cpu: float  # their mean, since another process's CPU time comes in steps of 10 ms
+
+
+def time_calls(calls, seconds, cpu=time.process_time):
+    """Make the first call and, unless that was slow, further ones for so many seconds."""
+    walls, cpus = [], [cpu()]
+    for call in calls:
+        started = time.perf_counter()
+        call()
+        walls.append(time.perf_counter() - started)
+        cpus.append(cpu())
+        if walls[0] > SLOW_CALL or sum(walls[1:]) > seconds:
+            break
+    later = walls[1:] or walls
+    times = walls[0], statistics.median(later), max(later), (cpus[-1] - cpus[-1 - len(later)]) / len(later)
+    return Calls(len(walls), *(1000 * time for time in times))
+
+
+def peak_megabytes(usage):
+    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def warm_up(folder, env=None):
     """Compile the kernels that mining uses, on a crowd large enough to be predicted."""
     from vedute.simulation.crowd import simulate_crowd
 
     simulate_crowd(folder / "warm", photos=80, sources=[], side=320)
-    return cost_of(*VEDUTE, "mine", folder / "warm/photos", "-o", folder / "warm/collection")
+    return cost_of(*VEDUTE, "mine", folder / "warm/photos", "-o", folder / "warm/collection", env=env)
 
 
 if __name__ == "__main__":
     started = time.perf_counter()
     _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    print(f"\n{[time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes]}", end="")
+    print(f"\n{[time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_megabytes(usage)]}", end="")
     sys.exit(os.waitstatus_to_exitcode(status))

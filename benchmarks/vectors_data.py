@@ -28,7 +28,19 @@ def collect(batches: Iterator[np.ndarray], count: int) -> np.ndarray:
         held.append(batch)
         if sum(map(len, held)) >= count:
             return np.concatenate(held)[:count]
-    raise SystemExit("too few photos")
+    raise ValueError(f"there are too few photos for {count:,} descriptors")
+
+
+def write(photos: list[Path], work: Path, vectors: int = VECTORS, queries: int = QUERIES) -> None:
+    random, photos = np.random.default_rng(0), list(photos)
+    random.shuffle(photos)
+    described = describe(photos)
+    base = collect(described, vectors)
+    asked = collect((random.permutation(batch)[:QUERIES_A_PHOTO] for batch in described), queries)
+    _, truth = faiss.knn(asked.astype(np.float32), base.astype(np.float32), 1)
+    work.mkdir(parents=True, exist_ok=True)
+    for name, array in {"base": base, "queries": asked, "truth": truth[:, 0]}.items():
+        np.save(work / f"{name}.npy", array)
 
 
 def main() -> None:
@@ -37,16 +49,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     options = parser.parse_args()
     cv2.setNumThreads(1)
-    random = np.random.default_rng(0)
-    photos = sorted(options.photos.rglob("*.jpg"))
-    random.shuffle(photos)
-    described = describe(photos)
-    base = collect(described, VECTORS)
-    queries = collect((random.permutation(batch)[:QUERIES_A_PHOTO] for batch in described), QUERIES)
-    _, truth = faiss.knn(queries.astype(np.float32), base.astype(np.float32), 1)
-    options.work.mkdir(parents=True, exist_ok=True)
-    for name, array in {"base": base, "queries": queries, "truth": truth[:, 0]}.items():
-        np.save(options.work / f"{name}.npy", array)
+    write(sorted(options.photos.rglob("*.jpg")), options.work)
 
 
 if __name__ == "__main__":
