@@ -28,7 +28,7 @@ def test_the_pyramid_agrees_with_scipy_to_a_fraction_of_a_grey_level():
 def test_a_blob_is_found_at_its_centre_and_size(deviation):
     y, x = np.mgrid[:200, :240]
     picture = np.rint(20 + 200 * np.exp(-((x - 120.3) ** 2 + (y - 90.6) ** 2) / (2 * deviation**2))).astype(np.uint8)
-    frame = sift(picture).frames[0]
+    [frame] = sift(picture, max_features=1).frames
     assert frame[:, 2] == pytest.approx([120.3, 90.6], abs=0.04 * deviation + 0.05)
     assert np.hypot(*frame[:, 0]) == pytest.approx(0.89 * deviation, rel=0.1)  # a difference peaks a sixth octave low
 
@@ -60,3 +60,13 @@ def test_what_was_described_before_leaves_no_trace():
     sift(grey(2, (500, 333)))
     again = sift(grey(1))
     assert np.array_equal(first.frames, again.frames) and np.array_equal(first.descriptors, again.descriptors)
+
+
+def test_dark_blobs_come_first():
+    picture = np.full((160, 240), 128.0)
+    y, x = np.mgrid[:160, :240]
+    for centre, depth in (60, 100), (180, -100):
+        picture += depth * np.exp(-((x - centre) ** 2 + (y - 80) ** 2) / 50)
+    features = sift(picture.astype(np.uint8), max_features=4)
+    assert 0 < features.dark < len(features)
+    assert features.positions[:, 0].round().tolist() == [180] * features.dark + [60] * (len(features) - features.dark)

@@ -181,7 +181,9 @@ def test_users_can_bring_an_extractor(command, tmp_path):
         found, descriptors = cv2.SIFT_create(max_features).detectAndCompute(grey, None)
         return [(*point.pt, point.size / 2, np.radians(point.angle)) for point in found], descriptors
 
-    collection = vedute.mine(album(tmp_path / "a"), tmp_path / "c", features=opencv_sift)
+    Image.new("L", (200, 200), 99).save(album(tmp_path / "a") / "blank.jpg")  # for which OpenCV gives None
+    collection = vedute.mine(tmp_path / "a", tmp_path / "c", features=opencv_sift)
+    assert collection.search(tmp_path / "a/blank.jpg")[0].results == ()
     assert sorted(scene.size for scene in collection.scenes()) == [3, 3]
     album(tmp_path / "a", [2])
     assert "your own" in command("mine", "-o", tmp_path / "c", status=2).stderr

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from vedute.errors import UsageError
-from vedute.retrieval.inverted_file import InvertedFile, invert
+from vedute.retrieval.inverted_file import InvertedFile, invert, rarest
 from vedute.retrieval.kernels import KERNELS, match_kernel
-from vedute.retrieval.signatures import sign
+from vedute.retrieval.signatures import Signatures, sign
 from vedute.retrieval.vocabulary import ProductVocabulary
 
 RANDOM = np.random.default_rng(0)
@@ -88,3 +88,11 @@ def test_a_quarter_of_the_bits_apart_weighs_an_eighth_and_half_of_them_nothing()
 def test_a_kernel_refuses_what_it_has_no_use_for(name, options):
     with pytest.raises(UsageError):
         match_kernel(name, **options)
+
+
+def test_a_query_on_a_budget_keeps_its_rarest_words():
+    # Word w is in w + 1 of the 50 photos.
+    photos = [Signatures(np.arange(n, 50, dtype=np.int32), np.zeros(50 - n, np.uint64)) for n in range(50)]
+    weights = InvertedFile([invert(photos, range(50), words=50)]).weights
+    assert rarest(photos[0], weights, entries=50).words.tolist() == list(range(10))
+    assert rarest(photos[0], weights, entries=2000).words.tolist() == list(range(50))

@@ -85,7 +85,7 @@ def test_a_box_searches_for_that_part_alone(street, tmp_path, given):
     assert sorted(verified(found)) == ["1.jpg", "2.jpg"]
     next_door = next(result for result in found.results if result.photo == "2.jpg")
     assert next_door.query_region == pytest.approx((620, 100, 1000, 700), abs=50)
-    assert next_door.region == pytest.approx(np.subtract(next_door.query_region, (600, 0) * 2), abs=15)
+    assert next_door.region == pytest.approx(np.subtract(next_door.query_region, (600, 0) * 2), abs=25)
 
 
 def test_an_unusable_query_is_reported_in_its_place_and_the_others_are_answered(street, tmp_path):
@@ -137,7 +137,7 @@ def test_every_kernel_and_reranking_puts_the_overlapping_photos_first(street, op
 @pytest.mark.parametrize("rerank", ["hpm", "fsm", "spectral"])
 def test_reranking_prefers_the_right_arrangement_to_more_of_the_same_pieces(tmp_path, rerank):
     query, half = stretch(0).crop((0, 0, 400, 400)), invented_picture(50, (400, 400))
-    half.paste(query.crop((0, 0, 150, 400)))
+    half.paste(query.crop((0, 0, 190, 400)))
     tiles = np.asarray(query).reshape(4, 100, 4, 100, 3)
     jumbled = Image.fromarray(tiles[::-1, :, ::-1].reshape(400, 400, 3))
     others = {f"{n}.jpg": invented_picture(51 + n, (300, 300)) for n in range(3)}

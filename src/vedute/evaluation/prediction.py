@@ -18,6 +18,7 @@ from vedute.evaluation.precision import Curve, share
 from vedute.methods import choose
 from vedute.pipeline import kdtree_prediction, tree_prediction
 from vedute.pipeline.changes import with_method_names
+from vedute.pipeline.pairing import begin_round
 from vedute.pipeline.progress import Progress
 from vedute.pipeline.run import Run, threads
 from vedute.pipeline.update import update
@@ -145,10 +146,7 @@ def _match_afresh(run: Run, contents: Sequence[int], plan: Settings) -> tuple[In
         pairs.drop_matching(store, contents)
     if scoring := _SCORING.get(plan.predictor):  # the pipeline's first round, taken here to keep the scores
         found, scores = scoring.score_pairs(run, originals, originals)
-        with store.catalogue.writing():
-            pairs.propose(store, scoring.likeliest(run, found, scores))
-            pairs.set_searched(store, originals, True)
-            store.catalogue.put("rounds_left", plan.rounds)
+        begin_round(store, scoring.likeliest(run, found, scores), originals, rounds_left=plan.rounds)
         scored = pairs.number_pairs(found, contents)[0], scores
     update(run, frozenset(), ())
     return scored

@@ -14,7 +14,10 @@ _PIXELS_A_BLOB = 16  # room for the answer: not even noise has as many
 
 
 def find_blobs(pyramid: Pyramid, *, contrast: float) -> NDArray[np.float32]:
-    """Shape (blobs, 4): x, y and scale in the picture's pixels, and the response as a share of white."""
+    """Shape (blobs, 4): x, y and scale in the picture's pixels, and the response as a share of white.
+
+    A dark blob's response is positive, and a bright one's negative.
+    """
     if not len(pyramid.octaves):
         return np.empty((0, 4), np.float32)
     blobs = np.empty((len(pyramid.pixels) // (6 * _PIXELS_A_BLOB), 4), np.float32)
@@ -75,7 +78,7 @@ def _fit_peak(pixels: NDArray[np.int16], at: int, stride: int, plane: int) -> tu
     dy = -(xx * gy - xy * gx) / spatial - py * ds
     if max(abs(dx), abs(dy)) > 1.5:
         return 0.0, 0.0, 0.0, 0.0
-    return dx, dy, ds, abs(value(0) + (gx * dx + gy * dy + gs * ds) / 2)
+    return dx, dy, ds, value(0) + (gx * dx + gy * dy + gs * ds) / 2
 
 
 @kernel
@@ -96,7 +99,7 @@ def _search(pixels: NDArray[np.int16], octaves: NDArray, threshold: float, blobs
                         if not _BORDER <= x < width - _BORDER or count == len(blobs):
                             continue
                         dx, dy, ds, response = _fit_peak(pixels, row + x, stride, plane)
-                        if response > threshold:
+                        if abs(response) > threshold:
                             blobs[count, 0] = (x + dx) * pixel - 0.25
                             blobs[count, 1] = (y + dy) * pixel - 0.25
                             blobs[count, 2] = BASE_BLUR * 2 ** ((level + ds) / STEPS) * pixel

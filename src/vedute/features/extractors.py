@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vedute.errors import UsageError
-from vedute.features.local import LocalFeatures, joined
+from vedute.features.local import NO_FEATURES, LocalFeatures, joined
 from vedute.methods import Methods
 from vedute.settings import Settings
 
@@ -27,8 +27,10 @@ def extract(extractor: Extractor, grey: NDArray[np.uint8], max_features: int) ->
     found = extractor(grey, max_features=max_features)
     if isinstance(found, LocalFeatures):
         return found
-    keypoints, descriptors = (np.asarray(part)[:max_features] for part in found)
-    return as_features(keypoints, descriptors)
+    keypoints, descriptors = found
+    if not np.size(keypoints):  # OpenCV then gives None for descriptors, so not even their length is known
+        return NO_FEATURES
+    return as_features(np.asarray(keypoints)[:max_features], np.atleast_1d(descriptors)[:max_features])
 
 
 def extract_all(grey: NDArray[np.uint8], settings: Settings) -> LocalFeatures:
@@ -48,11 +50,11 @@ def as_features(keypoints: NDArray, descriptors: NDArray) -> LocalFeatures:
             f"an extractor must give each of its {count} keypoints a descriptor of up to {_MAX_DIMENSIONS} numbers, "
             f"not an array of shape {descriptors.shape}"
         )
-    if count and keypoints.shape[1:] not in ((2,), (4,), (2, 3)):
+    if keypoints.shape[1:] not in ((2,), (4,), (2, 3)):
         raise UsageError(f"keypoints must have shape (n, 2), (n, 4) or (n, 2, 3), not {keypoints.shape}")
     if not (np.isfinite(keypoints).all() and np.isfinite(descriptors).all()):
         raise UsageError("an extractor gave numbers that are not finite")
-    if keypoints.ndim == 2 and count:
+    if keypoints.ndim == 2:
         x, y, scale, angle = keypoints.T if keypoints.shape[1] == 4 else (*keypoints.T, np.full(count, 2.0), 0.0)
         along, across = scale * np.cos(angle), scale * np.sin(angle)
         keypoints = np.column_stack([along, -across, x, across, along, y])

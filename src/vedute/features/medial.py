@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vedute.features.descriptor import DIMENSIONS, describe
-from vedute.features.local import LocalFeatures
+from vedute.features.descriptor import describe
+from vedute.features.local import NO_FEATURES, LocalFeatures
 from vedute.features.orientation import orient
 from vedute.features.pyramid import build_pyramid
 from vedute.shapes.axis import medial_axis
@@ -27,7 +27,7 @@ _ROUNDING = 0.35
 def medial(grey: NDArray[np.uint8], *, max_features: int = 1500) -> LocalFeatures:
     """The strongest features of a (height, width) picture."""
     if min(grey.shape) < _SMALLEST_SIDE or grey.min() == grey.max():
-        return LocalFeatures(np.empty((0, 2, 3), np.float32), np.empty((0, DIMENSIONS), np.uint8))
+        return NO_FEATURES
     pixels = grey.astype(np.float32)
     blurred = cv2.GaussianBlur(pixels, (0, 0), _BLUR)
     gradient = cv2.magnitude(*(cv2.Sobel(blurred, -1, dx, 1 - dx, ksize=1) for dx in (0, 1)))

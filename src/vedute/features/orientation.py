@@ -1,5 +1,7 @@
 """Turning each feature to face its dominant gradient."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,14 +20,25 @@ _WINDOW = gaussian_window(9, 2.0)
 def orient(pyramid: Pyramid, frames: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
     """Turned frames, up to two for each one given, and the index of the frame that each came from."""
     placed = place_patches(pyramid, frames, spacing=_SPACING, blur=_BLUR)
-    turns = _peaks(pyramid.pixels, *placed, _WINDOW)[: len(frames)]
-    source, peak = np.nonzero(~np.isnan(turns))
-    angle = 2 * np.pi * turns[source, peak, None]
-    turned = frames[source]
-    along, across = turned[:, :, 0].copy(), turned[:, :, 1].copy()
-    turned[:, :, 0] = along * np.cos(angle) + across * np.sin(angle)
-    turned[:, :, 1] = across * np.cos(angle) - along * np.sin(angle)
-    return turned, source
+    return _turn(np.ascontiguousarray(frames), _peaks(pyramid.pixels, *placed, _WINDOW))
+
+
+@kernel
+def _turn(frames: NDArray[np.float32], turns: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
+    turned, source = np.empty((2 * len(frames), 2, 3), np.float32), np.empty(2 * len(frames), np.intp)
+    count = 0
+    for feature in range(len(frames)):
+        for turn in turns[feature]:
+            if not math.isnan(turn):
+                cosine, sine = math.cos(np.float32(math.tau) * turn), math.sin(np.float32(math.tau) * turn)
+                for row in range(2):
+                    along, across, centre = frames[feature, row]
+                    turned[count, row, 0] = along * cosine + across * sine
+                    turned[count, row, 1] = across * cosine - along * sine
+                    turned[count, row, 2] = centre
+                source[count] = feature
+                count += 1
+    return turned[:count], source[:count]
 
 
 @kernel

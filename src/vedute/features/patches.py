@@ -1,5 +1,7 @@
 """The gradients around features, resampled in each one's own frame. Every lane holds a different feature."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,24 +32,28 @@ def place_patches(
     Returns, in groups of lanes, each patch's map into its level with that level's last column and row, shape
     (groups, 8, GROUP), and the level's offset and stride, shape (groups, 2, GROUP).
     """
-    scale = np.sqrt(np.abs(frames[:, 0, 0] * frames[:, 1, 1] - frames[:, 0, 1] * frames[:, 1, 0]))
-    steps = np.rint(STEPS * np.log2(2 * blur * scale / BASE_BLUR)).astype(np.int64)
-    octave = np.clip(steps // STEPS, 0, len(pyramid.octaves) - 1)
-    level = np.clip(steps - STEPS * octave, 0, LEVELS - 1)
-    start, width, height, stride = pyramid.octaves[octave].T
-    in_level = (frames * np.array([spacing, spacing, 1], np.float32) + np.array([0, 0, 0.25], np.float32)).reshape(
-        -1, 6
-    ).T * 2.0 ** (1 - octave)
-    return (
-        _grouped(np.vstack([in_level, width - 1.001, height - 1.001]), np.float32),
-        _grouped(np.vstack([start + level * height * stride, stride]), np.int32),
-    )
+    return _place(pyramid.octaves, np.ascontiguousarray(frames), spacing, blur)
 
 
-def _grouped(rows: NDArray, dtype: type) -> NDArray:
-    padded = np.zeros((len(rows), -(-rows.shape[1] // GROUP) * GROUP), dtype)
-    padded[:, : rows.shape[1]] = rows
-    return np.ascontiguousarray(padded.reshape(len(rows), -1, GROUP).transpose(1, 0, 2))
+@kernel
+def _place(octaves: NDArray, frames: NDArray[np.float32], spacing: float, blur: float) -> tuple[NDArray, NDArray]:
+    groups = (len(frames) + GROUP - 1) // GROUP
+    maps, levels = np.zeros((groups, 8, GROUP), np.float32), np.zeros((groups, 2, GROUP), np.int32)
+    for feature in range(len(frames)):
+        frame, group, lane = frames[feature], feature // GROUP, feature % GROUP
+        area = max(abs(frame[0, 0] * frame[1, 1] - frame[0, 1] * frame[1, 0]), 1e-9)
+        steps = round(STEPS / 2 * math.log2(area * (2 * blur / BASE_BLUR) ** 2))
+        octave = min(max(steps // STEPS, 0), len(octaves) - 1)
+        level = min(max(steps - STEPS * octave, 0), LEVELS - 1)
+        start, width, height, stride = octaves[octave]
+        zoom = 2 / (1 << octave)
+        for row in range(2):
+            maps[group, 3 * row, lane] = frame[row, 0] * spacing * zoom
+            maps[group, 3 * row + 1, lane] = frame[row, 1] * spacing * zoom
+            maps[group, 3 * row + 2, lane] = (frame[row, 2] + 0.25) * zoom
+        maps[group, 6, lane], maps[group, 7, lane] = width - 1.001, height - 1.001
+        levels[group, 0, lane], levels[group, 1, lane] = start + level * height * stride, stride
+    return maps, levels
 
 
 @step

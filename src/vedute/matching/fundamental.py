@@ -13,6 +13,7 @@ _SAMPLE = 8
 _CONFIDENCE = 0.999
 _FEWEST_SAMPLES = 24  # a sample from one wall explains that wall perfectly, and would end the search too soon
 _SPAN = 16
+_PRODUCT = np.array([[0, 1, 3], [1, 2, 4], [3, 4, 5]])  # of two of (x, y, 1), as a place in (xx, xy, yy, x, y, 1)
 
 
 def epipolar_inliers(points: NDArray[np.float32], *, tolerance: float, samples: int) -> NDArray[np.bool_]:
@@ -59,24 +60,18 @@ def _least_direction(gram: NDArray[np.float64], size: int, vector: NDArray[np.fl
 @step
 def _solve(points: NDArray[np.float32], chosen: NDArray[np.int64], count: int, work: NDArray, matrix: NDArray) -> None:
     """Fit `matrix`, shape (9,), to the first `count` chosen pairs by least squares, and lower its rank to 2."""
-    gram, row = work[:9], work[9]
-    gram[:] = 0
+    gram, row, moments = work[:9], work[9], work[10:].reshape(-1)
+    # An equation's row is (u, v, 1) times (x, y, 1), so its 81 products with itself are only 36 different ones.
+    moments[:] = 0
     for pair in chosen[:count]:
-        x, y, u, v = points[0, pair], points[1, pair], points[2, pair], points[3, pair]
-        row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8] = (
-            u * x,
-            u * y,
-            u,
-            v * x,
-            v * y,
-            v,
-            x,
-            y,
-            1,
-        )
-        for i in range(9):
-            for j in range(9):
-                gram[i, j] += row[i] * row[j]
+        x, y = np.float64(points[0, pair]), np.float64(points[1, pair])
+        u, v = np.float64(points[2, pair]), np.float64(points[3, pair])
+        for i, second in enumerate((u * u, u * v, v * v, u, v, 1.0)):
+            for j, first in enumerate((x * x, x * y, y * y, x, y, 1.0)):
+                moments[6 * i + j] += second * first
+    for i in range(9):
+        for j in range(i + 1):
+            gram[i, j] = moments[6 * _PRODUCT[i // 3, j // 3] + _PRODUCT[i % 3, j % 3]]
     _least_direction(gram, 9, matrix)
     for i in range(3):
         for j in range(3):
@@ -110,7 +105,7 @@ def _ransac(points: NDArray[np.float32], count: int, tolerance: float, samples: 
         np.zeros((count + _SPAN - 1) // _SPAN, np.uint16),
         np.zeros((count + _SPAN - 1) // _SPAN, np.uint16),
     )
-    chosen, work, matrix = np.empty(count, np.int64), np.empty((10, 9)), np.empty(9)
+    chosen, work, matrix = np.empty(count, np.int64), np.empty((14, 9)), np.empty(9)
     state, best, drawn, size = np.uint32(1), 0, 0, 0
     while size or (drawn < samples and best < count):
         if not size:

@@ -10,6 +10,7 @@ from vedute.features.local import LocalFeatures
 from vedute.matching.tentative import Tentative, tentative_pairs
 from vedute.methods import Methods
 from vedute.settings import Settings
+from vedute.simd.compiler import kernel
 from vedute.vectors.nearest import Nearest
 
 
@@ -48,15 +49,22 @@ class Matcher:
     def __init__(self, features: LocalFeatures, settings: Settings) -> None:
         self._features, self._settings = features, settings
         self._verify = VERIFIERS[settings.verifier]
-        search = NEIGHBOURS[settings.neighbours]
-        self._neighbours = search(features.descriptors) if len(features) >= settings.min_inliers else None
+        search, dark = NEIGHBOURS[settings.neighbours], features.dark
+        self._dark, self._bright = search(features.descriptors[:dark]), search(features.descriptors[dark:])
+
+    def tentative(self, other: LocalFeatures) -> Tentative:
+        """Pairs of a feature of the other photo and its nearest in this one."""
+        dark = self._dark.nearest(other.descriptors[: other.dark])
+        bright = self._bright.nearest(other.descriptors[other.dark :])
+        np.add(bright.index, self._features.dark, out=bright.index, where=bright.index >= 0)
+        nearest = Nearest(*map(np.concatenate, zip(dark, bright, strict=True)))
+        return tentative_pairs(other, self._features, nearest, ratio=self._settings.ratio)
 
     def inliers(self, other: LocalFeatures) -> NDArray[np.int32]:
         """Shape (inliers, 2): feature numbers in this photo and in the other. Empty unless they match."""
-        if self._neighbours is None or len(other) < self._settings.min_inliers:
+        if min(len(self._features), len(other)) < self._settings.min_inliers:
             return _NO_INLIERS
-        nearest = self._neighbours.nearest(other.descriptors)
-        tentative = tentative_pairs(other, self._features, nearest, ratio=self._settings.ratio)
+        tentative = self.tentative(other)
         kept = self._verify(tentative, self._settings)
         return tentative.pairs[kept, ::-1] if len(kept) >= self._settings.min_inliers else _NO_INLIERS
 
@@ -68,6 +76,17 @@ def similarity(inliers: float, first: LocalFeatures, second: LocalFeatures) -> f
 
 def likeness(inliers: NDArray[np.integer], first: LocalFeatures, second: LocalFeatures) -> float:
     """The similarity, counting only inliers that look the same in both photos: those seen from the same side."""
-    apart = first.descriptors[inliers[:, 0]].astype(np.float32) - second.descriptors[inliers[:, 1]]
-    squared = np.einsum("ij,ij->i", apart, apart) / _SAME_LOOK**2
-    return similarity(float(np.sum(1 / (1 + squared**4))), first, second)
+    pairs = np.ascontiguousarray(inliers, np.int32)
+    return similarity(_alike(first.descriptors, second.descriptors, pairs), first, second)
+
+
+@kernel
+def _alike(first: NDArray[np.uint8], second: NDArray[np.uint8], pairs: NDArray[np.int32]) -> float:
+    total = 0.0
+    for a, b in pairs:
+        squared = np.int32(0)
+        for column in range(first.shape[1]):
+            apart = np.int32(np.int32(first[a, column]) - np.int32(second[b, column]))
+            squared = np.int32(squared + apart * apart)
+        total += 1 / (1 + (squared / _SAME_LOOK**2) ** 4)
+    return total

@@ -17,6 +17,7 @@ from vedute.photos.gamuts import from_gamut, named_gamut
 from vedute.photos.heif_boxes import turns_its_picture
 from vedute.photos.memory_budget import MemoryBudget
 from vedute.photos.opening import open_header
+from vedute.photos.resizing import fitted, shrunk
 
 MAX_FILE_BYTES = 2 * 2**30
 MAX_PIXELS = 500_000_000  # held in memory at once; a baseline JPEG is decoded at down to 1/64 of its pixels
@@ -96,7 +97,7 @@ def _image_of_array(array: np.ndarray) -> Image.Image:
 
 def _decode_image(image: Image.Image, max_side: int) -> Picture:
     image.load()
-    reduced = _reduced(image, _fitted(image.size, max_side))
+    reduced = _reduced(image, fitted(image.size, max_side))
     # The caller's image must keep its metadata, and must not be shared with the result.
     bare = reduced.copy() if reduced is image else reduced
     return _upright(bare, image.size, _orientation(image), lossless=image.format in (None, "PNG", "BMP", "TIFF"))
@@ -125,7 +126,7 @@ def _decode_file(data: bytes, max_side: int) -> Picture:
 def _load_reduced(image: Image.Image, max_side: int) -> tuple[Image.Image, tuple[int, int]]:
     """Decode an opened file within the memory budget; returns the reduced pixels and the size before reduction."""
     width, height = size = image.size
-    draft = image.draft(None, _fitted(size, max_side)) if max(size) > max_side else None
+    draft = image.draft(None, fitted(size, max_side)) if max(size) > max_side else None
     # libjpeg holds every coefficient of a progressive file, whatever size it is asked for.
     pixels = width * height if image.info.get("progressive") else image.width * image.height
     if pixels > MAX_PIXELS:
@@ -134,7 +135,7 @@ def _load_reduced(image: Image.Image, max_side: int) -> tuple[Image.Image, tuple
         image.load()
         if draft is None:
             size = image.size  # formats that turn themselves may have swapped their sides
-        reduced = _reduced(image, _fitted(size, max_side), draft[1] if draft else None)
+        reduced = _reduced(image, fitted(size, max_side), draft[1][2:] if draft else None)
         if reduced is image:
             reduced = image.copy()  # a plain image, which holds on to neither the file nor its tags
         image.im = Image.new(image.mode, (0, 0)).im  # free the pixels before their share is returned
@@ -143,20 +144,9 @@ def _load_reduced(image: Image.Image, max_side: int) -> tuple[Image.Image, tuple
     return reduced, size
 
 
-def _fitted(size: tuple[int, int], max_side: int) -> tuple[int, int]:
-    scale = min(1.0, max_side / max(size))
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-
-
-def _reduced(
-    image: Image.Image, size: tuple[int, int], box: tuple[float, float, float, float] | None = None
-) -> Image.Image:
+def _reduced(image: Image.Image, size: tuple[int, int], extent: tuple[float, float] | None = None) -> Image.Image:
     """Resize first and convert colours after, when there are few pixels left."""
-    profile = image.info.get("icc_profile")
-    image = resizable(image)
-    if image.size != size:
-        image = image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=2.0)
-    return as_srgb(image, profile)
+    return as_srgb(shrunk(resizable(image), size, extent), image.info.get("icc_profile"))
 
 
 def _surviving_share(image: Image.Image) -> float:

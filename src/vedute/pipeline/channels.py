@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from vedute.features.extractors import EXTRACTORS, Extractor, extract
-from vedute.pipeline.local_features import pack_features
+from vedute.features.packing import pack_features
 from vedute.pipeline.thumbnails import measure_thumbnail
 from vedute.settings import Settings
 from vedute.store.channels import THUMBNAILS

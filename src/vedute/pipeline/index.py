@@ -38,10 +38,13 @@ class Index:
             raise shards.damage(name)
         return Segment(**arrays)
 
+    def load_weights(self, shards: Shards) -> Weights:
+        assert self.weights
+        return Weights(**shards.read(self.weights))
+
     def load_inverted_file(self, shards: Shards, part: slice = slice(None)) -> InvertedFile:
         """All the segments or a run of them, with the weights of the whole."""
-        assert self.weights
-        weights = Weights(**shards.read(self.weights))
+        weights = self.load_weights(shards)
         segments = [self.load_segment(shards, name) for name in self.segments[part]]
         start = sum(len(shards.read(name)["keys"]) for name in self.segments[: part.start or 0])
         norms = weights.norms[start : start + sum(len(segment.keys) for segment in segments)]

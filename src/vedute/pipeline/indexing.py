@@ -6,17 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
+from vedute.features.local import NO_FEATURES
 from vedute.pipeline.index import Index
 from vedute.pipeline.local_features import FeatureReader
 from vedute.pipeline.run import Run, Task
 from vedute.retrieval.inverted_file import SEGMENT_PHOTOS, invert, weigh
-from vedute.retrieval.signatures import sign
+from vedute.retrieval.signatures import Signatures, sign
 from vedute.retrieval.vocabulary import ProductVocabulary, centres_for, samples_for
+from vedute.store.channels import Batch, ChannelReader, write_batch
 from vedute.store.shards import Shards
 
 _OUTGROWN = 2  # times the photos that the vocabulary was trained for
+_SMALL_SEGMENT = SEGMENT_PHOTOS // 8  # larger ones cost too much to build again
 _MOST_SMALL_SEGMENTS = 6  # each one slows every query
 _MOST_SAMPLED_PHOTOS = 2000
+_PHOTOS_A_TASK = 1024
 
 
 def update_index(run: Run, originals: Sequence[int]) -> None:
@@ -28,14 +32,15 @@ def update_index(run: Run, originals: Sequence[int]) -> None:
         index.record(store)
 
     held = {name: store.shards.read(name)["keys"].tolist() for name in index.segments}
-    small = [name for name, keys in held.items() if 2 * len(keys) < SEGMENT_PHOTOS]
+    small = [name for name, keys in held.items() if len(keys) < _SMALL_SEGMENT]
     if len(small) > _MOST_SMALL_SEGMENTS:
         held = {name: keys for name, keys in held.items() if name not in small}
     missing = sorted(set(originals).difference(*held.values()))
     # Batches do not depend on the workers, so that neither does the index.
     count = math.ceil(len(missing) / SEGMENT_PHOTOS)
     batches = [missing[part::count] for part in range(count)]
-    tasks = (Task(len(batch), (batch, features.only(batch), index, store.shards)) for batch in batches)
+    signed = _sign_photos(run, index, features, missing)
+    tasks = (Task(len(batch), (batch, signed.only(batch), index)) for batch in batches)
     segments = [*held, *sorted(run.perform("Indexing photos", len(missing), _build_segment, tasks))]
     if segments != index.segments or index.weights is None:
         weights = weigh([index.load_segment(store.shards, name) for name in segments])
@@ -52,16 +57,30 @@ def _train(run: Run, features: FeatureReader, originals: Sequence[int]) -> str:
 def _train_vocabulary(
     sampled: Sequence[int], features: FeatureReader, photos: int, clusterer: str, shards: Shards
 ) -> str:
-    available = sum(len(features[content]) for content in sampled)
+    available = sum(map(features.count, sampled))
     centres = centres_for(available * photos // len(sampled))
     stride = max(1, available // samples_for(centres))
-    descriptors = np.concatenate([features[c].descriptors[n % stride :: stride].copy() for n, c in enumerate(sampled)])
-    if not len(descriptors):  # every photo is blank
-        descriptors = np.zeros((1, descriptors.shape[1]), np.uint8)
+    parts = (features[c].descriptors[n % stride :: stride].copy() for n, c in enumerate(sampled))
+    blank = np.zeros((1, NO_FEATURES.descriptors.shape[1]), np.uint8)
+    descriptors = np.concatenate([part for part in parts if len(part)] or [blank])
     return shards.write("vocabulary", {"centres": ProductVocabulary.train(descriptors, centres, clusterer).centres})
 
 
-def _build_segment(contents: Sequence[int], features: FeatureReader, index: Index, shards: Shards) -> str:
+def _sign_photos(run: Run, index: Index, features: FeatureReader, contents: Sequence[int]) -> ChannelReader:
+    """Signatures wait in shards that are never recorded, so that building a segment holds only the segment."""
+    shards, batches = run.store.shards, run.batches(features.in_stored_order(contents), _PHOTOS_A_TASK)
+    tasks = (Task(len(batch), (batch, features.only(batch), index, shards)) for batch in batches)
+    written = run.perform("Assigning words", len(contents), _sign, tasks)
+    return ChannelReader(shards, {c: (batch.shard, slot) for batch in written for slot, c in enumerate(batch.contents)})
+
+
+def _sign(contents: Sequence[int], features: FeatureReader, index: Index, shards: Shards) -> Batch:
     vocabulary = index.load_vocabulary(shards)
-    signed = {c: sign(features[c].unmasked_descriptors, vocabulary) for c in features.in_stored_order(contents)}
-    return shards.write("segment", invert([signed[c] for c in contents], contents, words=len(vocabulary))._asdict())
+    signed = {content: sign(features[content].unmasked_descriptors, vocabulary)._asdict() for content in contents}
+    return write_batch(shards, "signatures", signed)
+
+
+def _build_segment(contents: Sequence[int], signed: ChannelReader, index: Index) -> str:
+    photos = [Signatures(**signed.row(content)) for content in contents]
+    segment = invert(photos, contents, words=len(index.load_vocabulary(signed.shards)))
+    return signed.shards.write("segment", segment._asdict())

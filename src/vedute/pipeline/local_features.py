@@ -1,4 +1,4 @@
-"""Channels of local features: how they are packed into shards, and read back with their masks."""
+"""Channels of local features: how they are read back from shards, with their masks."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,20 +7,10 @@ import numpy as np
 
 from vedute.features.local import LocalFeatures, joined
 from vedute.features.masks import cells, decode_mask
+from vedute.features.packing import FIELDS, unpack_features
 from vedute.store import pairs
 from vedute.store.channels import ChannelReader
 from vedute.store.folder import Store
-from vedute.store.shards import Arrays
-
-
-def pack_features(features: LocalFeatures, size: tuple[int, int]) -> Arrays:
-    """Frames become 16-bit multiples of a unit, which is a fiftieth of a pixel in a 640 px photo."""
-    unit = np.float32(np.abs(features.frames).max(initial=1) / (2**15 - 1))
-    return {
-        "frames": np.rint(features.frames / unit).astype(np.int16),
-        "descriptors": features.descriptors,
-        "geometry": np.array([*size, unit], np.float32),
-    }
 
 
 def with_masks(features: LocalFeatures, size: tuple[int, int], *masks: str) -> LocalFeatures:
@@ -55,8 +45,11 @@ class FeatureReader:
 
     def size(self, content: int) -> tuple[int, int]:
         """The width and height of the picture that was described."""
-        width, height, _ = self.channels[0].field(content, "geometry").tolist()
+        width, height, *_ = self.channels[0].field(content, "geometry").tolist()
         return int(width), int(height)
+
+    def count(self, content: int) -> int:
+        return sum(len(channel.field(content, "positions")) for channel in self.channels)
 
     def __getitem__(self, content: int) -> LocalFeatures:
         features = joined([_unpack(channel, content) for channel in self.channels])
@@ -69,7 +62,7 @@ class FeatureReader:
 
 
 def _unpack(channel: ChannelReader, content: int) -> LocalFeatures:
-    frames, descriptors, geometry = (channel.field(content, name) for name in ("frames", "descriptors", "geometry"))
-    if frames.shape != (len(descriptors), 2, 3) or len(geometry) != 3:
-        raise channel.shards.damage(channel.places[content][0])
-    return LocalFeatures(frames * geometry[2], descriptors)
+    try:
+        return unpack_features(*[channel.field(content, name) for name in FIELDS])
+    except ValueError:
+        raise channel.shards.damage(channel.places[content][0]) from None

@@ -14,7 +14,7 @@ from vedute.pipeline.expanding import neighbours_of_neighbours
 from vedute.pipeline.local_features import FeatureReader
 from vedute.pipeline.predicting import PREDICTORS
 from vedute.pipeline.run import Run
-from vedute.pipeline.verifying import sides, verify_waiting
+from vedute.pipeline.verifying import side, verify_waiting
 from vedute.store import pairs as catalogue
 from vedute.store.channels import THUMBNAILS, ChannelReader
 from vedute.store.folder import Store
@@ -38,11 +38,16 @@ def build_graph(run: Run, originals: Sequence[int]) -> None:
             plan = {"rounds_left": rounds_left - 1 if len(pairs) else 0, "expanded": round + 1}
         else:
             return
-        with state.writing():
-            catalogue.propose(run.store, pairs)
-            catalogue.set_searched(run.store, fresh, True)
-            for name, value in {**plan, "round": round + 1}.items():
-                state.put(name, value)
+        begin_round(run.store, pairs, fresh, **plan)
+
+
+def begin_round(store: Store, pairs: catalogue.Pairs, searched: Sequence[int], **plan: int) -> None:
+    """Record the next round: its pairs, the contents whose candidates are among them, and what is to follow."""
+    with store.catalogue.writing():
+        catalogue.propose(store, pairs)
+        catalogue.set_searched(store, searched, True)
+        for name, value in {**plan, "round": store.catalogue.get("round", 0) + 1}.items():
+            store.catalogue.put(name, value)
 
 
 def _candidates(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> catalogue.Pairs:
@@ -61,10 +66,16 @@ def _mask_overlays(store: Store, originals: Sequence[int], round: int) -> bool:
     if not suspects:
         return False
     features, thumbnails = FeatureReader.of(store), ChannelReader.of(store, THUMBNAILS)
+
+    def link(edge: catalogue.Edge) -> Link:
+        first, second = (
+            side(content, features[content].positions[numbers], features, thumbnails)
+            for content, numbers in zip((edge.a, edge.b), edge.features.T, strict=True)
+        )
+        return Link((edge.a, edge.b), (first, second), Extent(edge.extent))
+
     links = [
-        Link((edge.a, edge.b), sides(edge.a, edge.b, edge.features, features, thumbnails), Extent(edge.extent))
-        for edge in catalogue.edges(store, touching=suspects)
-        if edge.a in current and edge.b in current
+        link(edge) for edge in catalogue.edges(store, touching=suspects) if edge.a in current and edge.b in current
     ]
     old = features.masks
     masks = {

@@ -11,10 +11,11 @@ from PIL import Image
 from vedute.errors import VeduteError
 from vedute.features.extractors import EXTRACTORS, Extractor, extract
 from vedute.features.local import LocalFeatures
+from vedute.features.packing import pack_features
 from vedute.features.pca_sift import Eigenspace, gradient_patches
 from vedute.features.sift import sift
 from vedute.pipeline.channels import Channel
-from vedute.pipeline.local_features import FeatureReader, pack_features
+from vedute.pipeline.local_features import FeatureReader
 from vedute.pipeline.reading import read_photos
 from vedute.pipeline.run import Run
 from vedute.simulation.scenery import invented_picture

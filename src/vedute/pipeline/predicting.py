@@ -10,12 +10,14 @@ from vedute.methods import Methods
 from vedute.pipeline.index import QUERY_WORDS, Index
 from vedute.pipeline.local_features import FeatureReader
 from vedute.pipeline.run import Run, Task
+from vedute.retrieval.inverted_file import rarest
 from vedute.retrieval.signatures import sign
 from vedute.store.pairs import Pairs
 from vedute.store.shards import Shards
 
 _FEW_PHOTOS = 64  # up to here, trying every pair costs little more than predicting
-_SEGMENTS_A_TASK = 8  # so that no worker maps the whole of a large index
+_ENTRIES_A_QUERY = 250_000  # common words would otherwise cost each photo more as the collection grows
+_SEGMENTS_A_TASK = 4  # so that no worker maps the whole of a large index
 
 
 class Predictor(Protocol):
@@ -48,7 +50,7 @@ def by_asmk(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> Pairs:
     tasks = (
         Task(len(batch), (batch, features.only(batch), index, part, wanted, count, run.store.shards))
         for part in parts
-        for batch in run.batches(features.in_stored_order(fresh), 256)
+        for batch in run.batches(features.in_stored_order(fresh), 1024)
     )
     found = list(run.perform("Predicting pairs", len(fresh) * len(parts), _shortlist, tasks))
     pairs, scores = (np.concatenate(column) for column in zip(*found, strict=True))
@@ -65,11 +67,12 @@ def _shortlist(
     shards: Shards,
 ) -> tuple[Pairs, NDArray[np.float32]]:
     vocabulary, inverted_file = index.load_vocabulary(shards), index.load_inverted_file(shards, part)
-    keys = inverted_file.keys
+    keys, weights = inverted_file.keys, index.load_weights(shards)
     is_original = np.isin(keys, originals)  # the index also holds photos since deleted, or found to be copies
     pairs, scores = [], []
     for query in queries:
-        score = inverted_file.scores(sign(features[query].unmasked_descriptors, vocabulary, words=QUERY_WORDS))
+        signed = sign(features[query].unmasked_descriptors, vocabulary, words=QUERY_WORDS)
+        score = inverted_file.scores(rarest(signed, weights, entries=_ENTRIES_A_QUERY))
         score *= is_original & (keys != query)
         place = max(len(score) - count, 0)
         best = np.flatnonzero((score >= np.partition(score, place)[place]) & (score > 0))

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
@@ -35,9 +34,13 @@ class Run:
     addresses: Mapping[str, str] = field(default_factory=dict)  # of web photos, with secrets that are never stored
 
     def batches(self, items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
-        """Even batches of at most `most` items, and enough of them to keep every worker busy."""
-        size = max(1, min(most, math.ceil(len(items) / (2 * self.workers))))
-        return (items[start : start + size] for start in range(0, len(items), size))
+        """Batches of at most `most` items. The last ones shrink, so that the workers finish together."""
+        least = max(1, min(most // 8, len(items) // (2 * self.workers)))
+        start = 0
+        while start < len(items):
+            size = min(most, max(least, (len(items) - start) // (2 * self.workers)))
+            yield items[start : start + size]
+            start += size
 
     def perform(
         self, title: str, total: int, function: Callable[..., Result], tasks: Iterable[Task]

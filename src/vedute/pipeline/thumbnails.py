@@ -7,6 +7,7 @@ from PIL import Image
 
 from vedute.features.look import measure_look
 from vedute.matching.copies import fingerprint
+from vedute.photos.resizing import fitted, shrunk
 from vedute.store.channels import ChannelReader
 from vedute.store.shards import Arrays
 
@@ -14,11 +15,7 @@ _SIDE = 320
 
 
 def measure_thumbnail(image: Image.Image) -> Arrays:
-    scale = max(image.size) / _SIDE
-    if scale == int(scale) > 1:
-        image = image.reduce(int(scale))  # the usual case, and several times faster
-    elif scale > 1:
-        image = image.resize(tuple(max(1, round(side / scale)) for side in image.size), Image.Resampling.HAMMING)  # type: ignore[arg-type]
+    image = shrunk(image, fitted(image.size, _SIDE))
     saved = io.BytesIO()
     image.save(saved, "JPEG", quality=78)
     look = measure_look(image)

@@ -1,6 +1,9 @@
 """The stages in order. A first run is an update of an empty collection, and a resumed one is just another."""
 
-from collections.abc import Sequence, Set
+import contextlib
+from collections.abc import Iterator, Sequence, Set
+
+import cv2
 
 from vedute.errors import VeduteError
 from vedute.pipeline.annotating import read_sidecar_metadata
@@ -20,7 +23,7 @@ from vedute.pipeline.suspects import try_suspects
 def update(run: Run, surveyed: Set[int], pairs: Sequence[tuple[str, str]], embeddings: Given | None = None) -> None:
     """Do whatever the catalogue shows to be undone."""
     store = run.store
-    with announcing_compilation(run.progress):
+    with announcing_compilation(run.progress), _opencv_on_one_thread():
         try_suspects(run)
         read_photos(run, usual_channels(run.settings), surveyed)
         if store.catalogue.get("is_published") and not pairs and not embeddings:  # skipped files have failed again
@@ -47,3 +50,14 @@ def update(run: Run, surveyed: Set[int], pairs: Sequence[tuple[str, str]], embed
     with run.progress.stage("Ranking views", 1) as advance:
         publish_results(store, photos, original_of)
         advance(1)
+
+
+@contextlib.contextmanager
+def _opencv_on_one_thread() -> Iterator[None]:
+    """The workers fill every core, and OpenCV's own threads would spin beside them."""
+    usual = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(usual)

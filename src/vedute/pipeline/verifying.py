@@ -15,6 +15,7 @@ from vedute.pipeline.thumbnails import thumbnail
 from vedute.settings import Settings
 from vedute.store import pairs as catalogue
 from vedute.store.channels import THUMBNAILS, ChannelReader
+from vedute.store.inliers import pack_inliers
 from vedute.store.pairs import Edge, Pairs, number_pairs
 
 _PAIRS_A_TASK = 1024
@@ -53,15 +54,12 @@ def _verify(
             second = features[b]
             inliers = matcher.inliers(second)
             if len(inliers):
-                extent = judge_extent(*sides(a, b, inliers, features, thumbnails))
+                ours = side(a, first.positions[inliers[:, 0]], features, thumbnails)
+                extent = judge_extent(ours, side(b, second.positions[inliers[:, 1]], features, thumbnails))
                 score = similarity(len(inliers), first, second)
-                edges.append(Edge(a, b, score, extent, inliers, likeness(inliers, first, second)))
+                edges.append(Edge(a, b, score, extent, pack_inliers(inliers), likeness(inliers, first, second)))
     return pairs, edges
 
 
-def sides(a: int, b: int, inliers: NDArray, features: FeatureReader, thumbnails: ChannelReader) -> tuple[Side, Side]:
-    first, second = (
-        Side(features[content].positions[numbers], features.size(content), partial(thumbnail, thumbnails, content))
-        for content, numbers in zip((a, b), inliers.T, strict=True)
-    )
-    return first, second
+def side(content: int, points: NDArray[np.float32], features: FeatureReader, thumbnails: ChannelReader) -> Side:
+    return Side(points, features.size(content), partial(thumbnail, thumbnails, content))

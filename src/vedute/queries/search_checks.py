@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from vedute.features.local import LocalFeatures
 from vedute.features.masks import GRID, Mask, around, cells, decode_mask
 from vedute.matching.fast_spatial import fsm
-from vedute.matching.matcher import NEIGHBOURS, VERIFIERS, similarity
+from vedute.matching.matcher import VERIFIERS, Matcher, similarity
 from vedute.matching.overlays import Extent, Link, Side, find_overlays, judge_extent
-from vedute.matching.tentative import tentative_pairs
 from vedute.pipeline.thumbnails import thumbnail
 from vedute.queries.search_index import SearchIndex
 from vedute.queries.search_input import Query
@@ -44,17 +43,16 @@ class Checker:
     def __init__(self, index: SearchIndex, query: Query, settings: Settings) -> None:
         self._index, self._query, self._settings = index, query, settings
         self._verify = VERIFIERS[settings.verifier]
-        search = NEIGHBOURS[settings.neighbours]
-        self._neighbours = search(query.features.descriptors) if len(query.features) > 1 else None
+        self._matcher = Matcher(query.features, settings)
 
     def check(self, node: int) -> Check:
         return self._check(node, self._index.features[int(self._index.contents[node])])
 
     def _check(self, node: int, photo: LocalFeatures) -> Check:
         query, settings = self._query.features, self._settings
-        if self._neighbours is None or not len(photo):
+        if len(query) < 2 or not len(photo):
             return Check(0, None)
-        tentative = tentative_pairs(photo, query, self._neighbours.nearest(photo.descriptors), ratio=settings.ratio)
+        tentative = self._matcher.tentative(photo)
         inliers = self._verify(tentative, settings)
         if len(inliers) < settings.min_inliers:
             # In a near miss few pairs pass the ratio test, so every pair may propose the map.

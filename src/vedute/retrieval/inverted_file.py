@@ -11,8 +11,9 @@ from vedute.retrieval.signatures import Signatures
 from vedute.simd.compiler import kernel, step
 from vedute.simd.lanes import count_bits, prefetch
 
-SEGMENT_PHOTOS = 2**14
-_LISTS_AHEAD = 12
+SEGMENT_PHOTOS = 2**16  # a query waits for memory once for each word in each segment, so they are few and large
+_LISTS_AHEAD = 8
+_ENTRIES_AHEAD = 96  # of a list; the CPU sees for itself where a longer one is going
 
 
 class Segment(NamedTuple):
@@ -39,10 +40,15 @@ class Weights(NamedTuple):
 
 def invert(photos: Sequence[Signatures], keys: Sequence[int], *, words: int) -> Segment:
     """Build a segment from up to `SEGMENT_PHOTOS` photos."""
-    sizes = np.array([len(photo.words) for photo in photos])
-    all_words, codes = (np.concatenate(column) for column in zip(*photos, strict=True))
-    starts = np.concatenate([[0], np.bincount(all_words, minlength=words).cumsum()]).astype(np.uint32)
-    return Segment(starts, *_scatter(all_words, codes, sizes, starts.copy()), np.array(keys, np.int64))
+    starts = np.zeros(words + 1, np.uint32)
+    for photo in photos:
+        _count(_read_only(photo.words), starts[1:])
+    free = starts.cumsum(out=starts).copy()
+    like = photos[0].codes
+    numbers, codes = np.empty(starts[-1], np.uint16), np.empty((starts[-1], *like.shape[1:]), like.dtype)
+    for number, photo in enumerate(photos):
+        _scatter(_read_only(photo.words), _read_only(photo.codes), number, free, numbers, codes)
+    return Segment(starts, numbers, codes, np.array(keys, np.int64))
 
 
 def weigh(segments: Sequence[Segment], kernel: MatchKernel = ASMK_STAR) -> Weights:
@@ -66,6 +72,17 @@ def _norms(segment: Segment, weights: NDArray[np.float32], kernel: MatchKernel) 
     else:
         masses = _self_matches(starts, photos, codes, weights, kernel.selectivity, len(keys))
     return np.sqrt(np.maximum(masses, 1e-9))
+
+
+def rarest(query: Signatures, weights: Weights, *, entries: int) -> Signatures:
+    """The query's rarest words, as many as have about `entries` in their lists. They say most and cost least."""
+    squared_idf = weights.words[query.words]
+    descending = np.sort(squared_idf)[::-1]
+    affordable = np.searchsorted((len(weights.norms) * np.exp(-np.sqrt(descending))).cumsum(), entries)
+    if affordable == len(descending):
+        return query
+    is_kept = squared_idf >= descending[affordable]
+    return Signatures(query.words[is_kept], query.codes[is_kept])
 
 
 class InvertedFile:
@@ -106,16 +123,16 @@ def _read_only(array: Any) -> NDArray:
 
 
 @kernel
-def _scatter(words: NDArray, codes: NDArray, sizes: NDArray, free: NDArray) -> tuple[NDArray, NDArray]:
-    photos, placed = np.empty(len(words), np.uint16), np.empty_like(codes)
-    entry = 0
-    for photo in range(len(sizes)):
-        for _ in range(sizes[photo]):
-            slot = free[words[entry]]
-            photos[slot], placed[slot] = photo, codes[entry]
-            free[words[entry]] += 1
-            entry += 1
-    return photos, placed
+def _count(words: NDArray, counts: NDArray) -> None:
+    for word in words:
+        counts[word] += 1
+
+
+@kernel
+def _scatter(words: NDArray, codes: NDArray, photo: int, free: NDArray, photos: NDArray, placed: NDArray) -> None:
+    for entry, word in enumerate(words):
+        photos[free[word]], placed[free[word]] = photo, codes[entry]
+        free[word] += 1
 
 
 @kernel
@@ -170,10 +187,11 @@ def _score(
     sums = np.zeros(count, np.float32)
     for word in range(len(query)):
         # Lists are short and far apart, so the time goes to waiting for memory.
-        ahead = starts[min(word + _LISTS_AHEAD, len(query) - 1)]
-        prefetch(photos, ahead)
-        prefetch(codes, ahead)
-        prefetch(codes, ahead + 8)
+        ahead = min(word + _LISTS_AHEAD, len(query) - 1)
+        first = np.int64(starts[ahead])
+        for soon in range(first, min(np.int64(ends[ahead]), first + _ENTRIES_AHEAD) + 7, 8):
+            prefetch(photos, soon)
+            prefetch(codes, soon)
         weight = weights[word]
         for entry in range(np.uint64(starts[word]), np.uint64(ends[word])):
             sums[photos[entry]] += weight * _match(codes, entry, query, np.uint64(word), selectivity)

@@ -28,6 +28,8 @@ def sign_rows(
     descriptors: NDArray[np.uint8], vocabulary: ProductVocabulary, words: int, kernel: MatchKernel
 ) -> tuple[Signatures, NDArray[np.int64]]:
     """The signatures, and the descriptor that each came from if the kernel does not aggregate."""
+    if not len(descriptors):
+        descriptors = descriptors.reshape(0, 2 * vocabulary.centres.shape[2])
     assigned = vocabulary.assign(descriptors, words)
     ordered = np.sort(assigned.astype(np.int64) << 32 | np.arange(len(descriptors))[:, None], axis=None)
     word, rows = (ordered >> 32).astype(np.int32), ordered & 0xFFFFFFFF

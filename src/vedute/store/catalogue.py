@@ -39,7 +39,7 @@ CREATE TABLE pairs (
 CREATE INDEX pairs_waiting ON pairs (a, b) WHERE NOT is_tried;
 CREATE TABLE edges (
     a INTEGER NOT NULL, b INTEGER NOT NULL, inliers INTEGER NOT NULL, similarity REAL NOT NULL,
-    extent INTEGER NOT NULL, round INTEGER NOT NULL, features BLOB NOT NULL, likeness REAL NOT NULL, UNIQUE (a, b));
+    extent INTEGER NOT NULL, round INTEGER NOT NULL, likeness REAL NOT NULL, features BLOB NOT NULL, UNIQUE (a, b));
 CREATE INDEX edges_by_b ON edges (b);
 CREATE TABLE photos (
     number INTEGER PRIMARY KEY, photo TEXT NOT NULL UNIQUE, path BLOB NOT NULL, content INTEGER NOT NULL,

@@ -32,7 +32,7 @@ def write_batch(shards: Shards, channel: str, photos: Mapping[int, Arrays]) -> B
     for field in rows[0]:
         arrays[f"{field}.ends"] = np.cumsum([0, *(len(row[field]) for row in rows)], dtype=np.int64)
         arrays[field] = np.concatenate([row[field] for row in rows])
-    checksums = [zlib.crc32(b"".join(array.tobytes() for array in row.values())) for row in rows]
+    checksums = [zlib.crc32(b"".join(map(np.ascontiguousarray, row.values()))) for row in rows]  # type: ignore[arg-type]
     return Batch(channel, shards.write(channel, arrays), list(photos), checksums)
 
 

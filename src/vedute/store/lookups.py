@@ -4,12 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedute.store.folder import Store
+from vedute.store.inliers import unpack_inliers
 
 
 def inliers_between(store: Store, a: int, b: int) -> NDArray[np.integer] | None:
     """Shape (inliers, 2): feature numbers in content a and in content b. None if they have no edge."""
     found = store.catalogue.column("SELECT features FROM edges WHERE a = ? AND b = ?", min(a, b), max(a, b))
-    return np.frombuffer(found[0], "<u2").reshape(-1, 2)[:, :: 1 if a < b else -1] if found else None
+    return unpack_inliers(found[0])[:, :: 1 if a < b else -1] if found else None
 
 
 def inlier_counts(store: Store, content: int) -> dict[int, int]:

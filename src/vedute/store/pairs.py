@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from vedute.store.catalogue import AMONG, listed
 from vedute.store.folder import Store
+from vedute.store.inliers import count_inliers, unpack_inliers
 
 Pairs = NDArray[np.int64]  # (pairs, 2)
 
@@ -17,8 +18,13 @@ class Edge(NamedTuple):
     b: int
     similarity: float
     extent: int  # a `matching.overlays.Extent`
-    features: NDArray  # (inliers, 2): feature numbers in a and in b
+    packed: bytes  # from `pack_inliers`
     likeness: float
+
+    @property
+    def features(self) -> NDArray[np.intp]:
+        """Shape (inliers, 2): feature numbers in a and in b."""
+        return unpack_inliers(self.packed)
 
 
 class EdgeTable(NamedTuple):
@@ -71,10 +77,7 @@ def record(store: Store, tried: Pairs, found: Iterable[Edge], *, round: int) -> 
     store.catalogue.each("UPDATE pairs SET is_tried = 1 WHERE a = ? AND b = ?", tried.tolist())
     store.catalogue.each(
         "INSERT OR REPLACE INTO edges VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            (e.a, e.b, len(e.features), e.similarity, e.extent, round, e.features.astype("<u2").tobytes(), e.likeness)
-            for e in found
-        ),
+        ((e.a, e.b, count_inliers(e.packed), e.similarity, e.extent, round, e.likeness, e.packed) for e in found),
     )
 
 
@@ -92,10 +95,7 @@ def edges(store: Store, touching: Iterable[int] | None = None) -> list[Edge]:
         rows = store.catalogue.rows(f"{query} ORDER BY a, b")
     else:
         rows = store.catalogue.rows(f"{query} WHERE a {AMONG} OR b {AMONG} ORDER BY a, b", *[listed(touching)] * 2)
-    return [
-        Edge(a, b, score, extent, np.frombuffer(blob, "<u2").reshape(-1, 2), like)
-        for a, b, score, extent, blob, like in rows
-    ]
+    return list(map(Edge._make, rows))
 
 
 def ends_of_edges(store: Store, *, least_extent: int, touched_in: int) -> set[int]:

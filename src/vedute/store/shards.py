@@ -55,14 +55,19 @@ class Shards:
 
     def write(self, kind: str, arrays: Arrays) -> str:
         """Store the arrays durably, and return the shard's name."""
-        record = np.zeros((), np.dtype([(name, a.dtype, a.shape) for name, a in arrays.items()], align=True))
-        for name, array in arrays.items():
-            record[name] = array
+        layout = np.dtype([(name, a.dtype, a.shape) for name, a in arrays.items()], align=True)
         header = io.BytesIO()
-        np.lib.format.write_array_header_2_0(header, np.lib.format.header_data_from_array_1_0(record))
-        parts = header.getvalue(), record.reshape(1).view(np.uint8).data
-        digest = hashlib.sha256(parts[0])
-        digest.update(parts[1])
+        np.lib.format.write_array_header_2_0(
+            header, {"descr": np.lib.format.dtype_to_descr(layout), "fortran_order": False, "shape": ()}
+        )
+        # The record is written piece by piece, since a segment of the index is too large to hold twice.
+        parts: list[Any] = [header.getvalue()]
+        starts = [layout.fields[name][1] for name in arrays]  # type: ignore[index]
+        for array, room in zip(arrays.values(), np.diff([*starts, layout.itemsize]), strict=True):
+            parts += np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, bytes(room - array.nbytes)
+        digest = hashlib.sha256()
+        for part in parts:
+            digest.update(part)
         name = f"{kind}-{digest.hexdigest()[:32]}.npy"
         if not self.is_intact(name):
             write_whole(self._folder / name, *parts)
