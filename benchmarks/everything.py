@@ -1,9 +1,10 @@
 """Wall time, CPU time and peak memory of every feature, and of inputs that nothing was tuned on, as Markdown tables.
 
-    python benchmarks/everything.py PHOTOS [--work FOLDER] [--only PART]... [--quick]
+    python benchmarks/everything.py PHOTOS [--work FOLDER] [--only PART]... [--row TEXT]... [--collection FOLDER]...
+                                   [--quick]
 
 PHOTOS is a folder of real JPEGs. A metadata.csv and a gazetteer.csv beside it are used if they are there.
-The exit status is 1 if any row failed.
+A feature's row is named INPUT: FEATURE, so --row picks inputs too. The exit status is 1 if any row failed.
 """
 
 import argparse
@@ -11,12 +12,20 @@ import sys
 import tempfile
 from pathlib import Path
 
+import feature_costs
+import kernel_peaks
 import odd_inputs
+import peers
+import scale
 from workbench import Workbench
 
 # A part takes a Workbench, prints its tables, and returns how many of their rows failed.
 PARTS = {
+    "peers": peers.run,
+    "kernels": kernel_peaks.run,
+    "features": feature_costs.run,
     "odd": odd_inputs.run,
+    "scale": scale.run,
 }
 
 

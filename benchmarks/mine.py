@@ -1,26 +1,24 @@
-"""The whole job as a process, and what follows it: an unchanged run, 1% more photos, and the quick commands.
+"""What surrounds the whole job: compiling, an unchanged run, 1% more photos, and the quick commands.
 
-python benchmarks/mine.py PHOTOS [--peer]
+python benchmarks/mine.py PHOTOS
 """
 
 import argparse
 import os
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
 from timing import VEDUTE, cost_of, warm_up
 
 import vedute
-from vedute.photos.pair_tables import read_pairs_table
 
 
 def pairs_of(collection):
     return {(edge.a, edge.b) for edge in vedute.open(collection).edges()}
 
 
-def main(photos, work, peer):
+def main(photos, work):
     os.environ["VEDUTE_CACHE"] = str(work / "cache")
     cold = warm_up(work)
     shutil.rmtree(work / "warm/collection")
@@ -31,10 +29,6 @@ def main(photos, work, peer):
     overview = vedute.open(work / "whole").overview()
     size = sum(path.stat().st_size for path in (work / "whole").rglob("*"))
     print(f"vedute           {whole}  {overview.edges:,} pairs, {size / overview.photos / 1000:.0f} KB a photo")
-    if peer:
-        theirs = cost_of(sys.executable, Path(__file__).with_name("opencv_faiss.py"), photos, work / "peer.csv")
-        print(f"OpenCV + Faiss   {theirs}  {len(read_pairs_table(work / 'peer.csv')):,} pairs")
-        print(f"ratio            {theirs.wall / whole.wall:7.1f} x wall {theirs.cpu / whole.cpu:7.1f} x CPU")
     for title, arguments in {
         "--help": ["--help"],
         "views": ["views", work / "whole"],
@@ -59,7 +53,6 @@ def main(photos, work, peer):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path)
-    parser.add_argument("--peer", action="store_true", help="also run OpenCV + Faiss")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        main(options.photos, Path(folder), options.peer)
+        main(options.photos, Path(folder))

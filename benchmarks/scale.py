@@ -1,69 +1,82 @@
-"""Each stage's cost, and the memory and disk used, on simulated crowds of growing size.
+"""Each stage's cost, and the memory and disk used, on simulated crowds of growing size; and searching them."""
 
-python benchmarks/scale.py 2400 24000 [--sources PHOTOS]
-"""
-
-import argparse
 import contextlib
-import multiprocessing
-import tempfile
+import json
+import sys
 import threading
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import psutil
-from timing import warm_up
+from markdown_table import Table
+from timing import run_timed, time_calls, warm_up
 
 import vedute
 from vedute.simulation.crowd import simulate_crowd
 
+SIZES, QUICK_SIZES = (2_400, 10_000, 12_000, 24_000, 100_000), (100, 200)
+PHOTOS_A_SCENE, QUERIES = 20, 200
+STAGES = {
+    "Describing": ["Recognising files", "Describing photos"],
+    "Indexing": ["Training the vocabulary", "Assigning words", "Indexing photos"],
+    "Predicting": ["Predicting pairs"],
+    "Verifying": ["Verifying pairs", "Verifying neighbours"],
+}
+
 
 class Stopwatch(vedute.Progress):
     def __init__(self):
-        self.seconds, self.steps = Counter(), Counter()
+        self.seconds = Counter()
 
     @contextlib.contextmanager
     def stage(self, title, total):
         started = time.process_time()
         yield lambda steps: None
         self.seconds[title] += time.process_time() - started
-        self.steps[title] += total
 
 
-def mine(work, photos):
-    stopwatch, private, is_done = Stopwatch(), [0], threading.Event()
+def mine(crowd, path):
+    """Prints the CPU seconds of each stage, and the peak of the memory that is not a mapped file."""
+    stopwatch, private = Stopwatch(), [0]
 
     def watch_memory():
-        while not is_done.wait(0.1):
+        while True:
             memory = psutil.Process().memory_info()
             private.append(memory.rss - getattr(memory, "shared", 0))
+            time.sleep(0.05)
 
     threading.Thread(target=watch_memory, daemon=True).start()
-    wall, cpu = time.perf_counter(), time.process_time()
-    collection = vedute.mine(work / "photos", work / "c", metadata=work / "metadata.csv", progress=stopwatch)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    is_done.set()
-    size = sum(path.stat().st_size for path in collection.path.rglob("*"))
-    print(
-        f"{photos:,} photos, {collection.overview().edges:,} edges: {wall:.1f} s wall, {cpu:.1f} s CPU, "
-        f"{max(private) / 1e6:.0f} MB private, {size / photos / 1000:.0f} KB a photo"
+    vedute.mine(crowd / "photos", path, metadata=crowd / "metadata.csv", progress=stopwatch)
+    print(json.dumps([[sum(stopwatch.seconds[title] for title in titles) for titles in STAGES.values()], max(private)]))
+
+
+def run(bench):
+    warm_up(bench.vacant("warm-up"))
+    table = Table(
+        "Scale",
+        f"Stages are in CPU ms a photo. A query is a file, read afresh, from Python; there are {QUERIES}.",
+        ["Photos"],
+        ["Wall s", "CPU s", "Private MB", "KB a photo", "Edges", *STAGES, "The rest", "Query ms", "Slowest"],
     )
-    stopwatch.seconds["Coordinator"] = cpu - stopwatch.seconds.total()
-    for title, seconds in stopwatch.seconds.items():
-        print(f"  {title:24}{stopwatch.steps[title]:10,} steps {1000 * seconds / photos:6.2f} ms a photo")
+    for size in QUICK_SIZES if bench.quick else SIZES:
+        if not bench.wants(title := f"crowd of {size:,}"):
+            continue
+        crowd = bench.kept(
+            f"crowd-{size}", partial(simulate_crowd, photos=size, sources=[], scenes=size // PHOTOS_A_SCENE)
+        )
+        cost, printed = run_timed(sys.executable, __file__, crowd, path := bench.vacant("crowd.vedute"))
+        stages, private = json.loads(printed)
+        kilobytes = sum(file.stat().st_size for file in path.rglob("*")) / size / 1000
+        with vedute.open(path) as collection:
+            queries = sorted((crowd / "photos").iterdir())[:: max(1, size // QUERIES)]
+            calls = time_calls((partial(collection.search, query) for query in queries), seconds=60)
+            each = [1000 * seconds / size for seconds in (*stages, cost.cpu - sum(stages))]
+            totals = cost.wall, cost.cpu, private / 1e6, kilobytes, collection.overview().edges
+        table.row(title, *totals, *each, calls.median, calls.slowest, note=f"The first query took {calls.first:.0f} ms")
+    return table.failures
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sizes", type=int, nargs="+")
-    parser.add_argument("--sources", type=Path, help="photos to shoot; scenes are invented without")
-    options = parser.parse_args()
-    for size in options.sizes:
-        with tempfile.TemporaryDirectory() as folder:
-            warm_up(Path(folder))
-            sources = sorted(options.sources.glob("*.jpg")) if options.sources else []
-            simulate_crowd(Path(folder), photos=size, sources=sources, scenes=size // 20)
-            process = multiprocessing.get_context("spawn").Process(target=mine, args=(Path(folder), size))
-            process.start()
-            process.join()
+    mine(*map(Path, sys.argv[1:]))
