@@ -3,15 +3,13 @@
 import contextlib
 import json
 import sys
-import threading
-import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
 
 import psutil
 from markdown_table import Table
-from timing import run_timed, time_calls, warm_up
+from timing import private_bytes, run_timed, time_calls, warm_up, watch_memory
 
 import vedute
 from vedute.simulation.crowd import simulate_crowd
@@ -26,28 +24,25 @@ STAGES = {
 }
 
 
+def cpu_seconds():
+    own = psutil.Process()
+    return sum(sum(process.cpu_times()[:2]) for process in (own, *own.children()))
+
+
 class Stopwatch(vedute.Progress):
     def __init__(self):
         self.seconds = Counter()
 
     @contextlib.contextmanager
     def stage(self, title, total):
-        started = time.process_time()
+        started = cpu_seconds()
         yield lambda steps: None
-        self.seconds[title] += time.process_time() - started
+        self.seconds[title] += cpu_seconds() - started
 
 
 def mine(crowd, path):
     """Prints the CPU seconds of each stage, and the peak of the memory that is not a mapped file."""
-    stopwatch, private = Stopwatch(), [0]
-
-    def watch_memory():
-        while True:
-            memory = psutil.Process().memory_info()
-            private.append(memory.rss - getattr(memory, "shared", 0))
-            time.sleep(0.05)
-
-    threading.Thread(target=watch_memory, daemon=True).start()
+    stopwatch, private = Stopwatch(), watch_memory(psutil.Process(), private_bytes)
     vedute.mine(crowd / "photos", path, metadata=crowd / "metadata.csv", progress=stopwatch)
     print(json.dumps([[sum(stopwatch.seconds[title] for title in titles) for titles in STAGES.values()], max(private)]))
 
@@ -73,7 +68,7 @@ def run(bench):
             queries = sorted((crowd / "photos").iterdir())[:: max(1, size // QUERIES)]
             calls = time_calls((partial(collection.search, query) for query in queries), seconds=60)
             each = [1000 * seconds / size for seconds in (*stages, cost.cpu - sum(stages))]
-            totals = cost.wall, cost.cpu, private / 1e6, kilobytes, collection.overview().edges
+            totals = cost.wall, cost.cpu, private, kilobytes, collection.overview().edges
         table.row(title, *totals, *each, calls.median, calls.slowest, note=f"The first query took {calls.first:.0f} ms")
     return table.failures
 

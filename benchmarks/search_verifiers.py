@@ -16,19 +16,18 @@ import vedute
 from vedute.evaluation.retrieval_truth import groups_of
 from vedute.features.local import LocalFeatures
 from vedute.matching.hough_pyramid import pair_strengths
-from vedute.matching.matcher import VERIFIERS
-from vedute.matching.tentative import Tentative, tentative_pairs
+from vedute.matching.matcher import VERIFIERS, Matcher
+from vedute.matching.tentative import Tentative
 from vedute.queries.search_index import SearchIndex, best
 from vedute.queries.search_options import Options
 from vedute.settings import Settings
-from vedute.vectors.nearest import Points
 
 SETTINGS = Settings()
 RIVALS = 3
 
 
 def pair(first: LocalFeatures, second: LocalFeatures) -> Tentative:
-    return tentative_pairs(first, second, Points(second.descriptors).nearest(first.descriptors), ratio=SETTINGS.ratio)
+    return Matcher(second, SETTINGS).tentative(first)
 
 
 def features_of(index: SearchIndex) -> list[LocalFeatures]:

@@ -1,12 +1,17 @@
 """Timing whole processes and single calls."""
 
+import contextlib
+import itertools
 import json
 import os
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from typing import NamedTuple
+
+import psutil
 
 VEDUTE = [sys.executable, "-m", "vedute"]
 SLOW_CALL = 4  # seconds
@@ -15,7 +20,7 @@ SLOW_CALL = 4  # seconds
 class Cost(NamedTuple):
     wall: float
     cpu: float
-    megabytes: float  # peak resident memory, mapped shards included
+    megabytes: float  # peak resident memory, mapped shards included, with what its workers hold alone
 
     def __str__(self):
         return f"{self.wall:7.2f} s wall {self.cpu:7.2f} s CPU {self.megabytes:6.0f} MB"
@@ -31,7 +36,7 @@ def run_timed(*command, env=None):
     A child's peak memory starts from its parent's size, so this file, run as a small process, stands between them.
     """
     done = subprocess.run(
-        [sys.executable, "-S", __file__, *map(str, command)], capture_output=True, env=os.environ | (env or {})
+        [sys.executable, __file__, *map(str, command)], capture_output=True, env=os.environ | (env or {})
     )
     if done.returncode:
         raise Failed(done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}")
@@ -88,8 +93,33 @@ def warm_up(folder, env=None):
     return cost_of(*VEDUTE, "mine", folder / "warm/photos", "-o", folder / "warm/collection", env=env)
 
 
+def private_bytes(process):
+    """Resident memory that is not a mapped file. Only Linux tells the two apart."""
+    memory = process.memory_info()
+    return memory.rss - getattr(memory, "shared", 0)
+
+
+def watch_memory(process, own_bytes):
+    """A list that gains, twenty times a second, the megabytes of a process and of its workers."""
+    seen = [0]
+
+    def watch():
+        for turn in itertools.count():
+            with contextlib.suppress(psutil.Error):
+                if turn % 10 == 0:
+                    workers = process.children()
+                seen.append((own_bytes(process) + sum(map(private_bytes, workers))) / 2**20)
+            time.sleep(0.05)
+
+    threading.Thread(target=watch, daemon=True).start()
+    return seen
+
+
 if __name__ == "__main__":
     started = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
-    print(f"\n{[time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_megabytes(usage)]}", end="")
+    child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ)
+    megabytes = watch_memory(psutil.Process(child), lambda process: process.memory_info().rss)
+    _, status, usage = os.wait4(child, 0)
+    cost = time.perf_counter() - started, usage.ru_utime + usage.ru_stime, max(peak_megabytes(usage), *megabytes)
+    print(f"\n{list(cost)}", end="")
     sys.exit(os.waitstatus_to_exitcode(status))

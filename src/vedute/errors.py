@@ -17,7 +17,11 @@ class MissingExtra(VeduteError):
     """A feature whose optional dependency is not installed."""
 
     def __init__(self, feature: str, extra: str) -> None:
-        super().__init__(f'{feature} needs the "{extra}" extra: run pip install ".[{extra}]" in the vedute checkout')
+        super().__init__(feature, extra)  # so that it can be sent back from a worker
+
+    def __str__(self) -> str:
+        feature, extra = self.args
+        return f'{feature} needs the "{extra}" extra: run pip install ".[{extra}]" in the vedute checkout'
 
 
 class DamagedCollection(VeduteError):

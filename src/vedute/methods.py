@@ -12,11 +12,16 @@ Method = TypeVar("Method")
 _CUSTOM = "custom-"
 
 
+def is_users_own(name: object) -> bool:
+    """Whether a name stands for a method that a user passed in, and that only this process knows."""
+    return str(name).startswith(_CUSTOM)
+
+
 def choose(kind: str, name: str, table: Mapping[str, Method]) -> Method:
     """Look a method up by name, or say which names there are."""
     if name in list(table):
         return table[name]
-    if str(name).startswith(_CUSTOM):
+    if is_users_own(name):
         raise UsageError(f'the {kind} "{name}" is your own; pass it to vedute.mine or vedute.open from Python')
     close = "".join(f' (did you mean "{match}"?)' for match in difflib.get_close_matches(str(name), table, 1))
     raise UsageError(f'unknown {kind} "{name}"{close}; choose from {", ".join(table)}')

@@ -143,7 +143,7 @@ def test_names_in_any_bytes_work_everywhere(command, tmp_path):
     ],
 )
 def test_a_changed_setting_redoes_what_it_affects_and_no_more(mined, tmp_path, setting, redone):
-    assert again(mined, **setting).steps.keys() - {"Ranking views"} == redone
+    assert again(mined, **setting).steps.keys() - {"Assigning words", "Ranking views"} == redone
     assert results(mined) == results(vedute.mine(tmp_path / "a", tmp_path / "fresh", **setting))
     assert again(mined).steps == {}
 

@@ -32,8 +32,8 @@ def cells(positions: NDArray[np.floating], size: tuple[int, int]) -> tuple[NDArr
 
 def around(positions: NDArray[np.floating], size: tuple[int, int], *, reach: int) -> Mask:
     """The cells within `reach` cells of any position."""
-    rows, columns = cells(positions, size)
-    near_row, near_column = (
-        (np.abs(np.arange(GRID) - at[:, None]) <= reach).astype(np.float32) for at in (rows, columns)
-    )
-    return near_row.T @ near_column > 0
+    marked = np.zeros((GRID + 2 * reach,) * 2, bool)
+    marked[reach:-reach, reach:-reach][cells(positions, size)] = True
+    for _ in range(2):
+        marked = np.logical_or.reduce([marked[shift : shift + GRID] for shift in range(2 * reach + 1)]).T
+    return np.ascontiguousarray(marked)

@@ -14,16 +14,14 @@ def pack_features(features: LocalFeatures, size: tuple[int, int]) -> dict[str, N
 
     A round frame needs only its first column, and bytes in 0..127 only their seven bits.
     """
-    unit = np.float32(np.abs(features.frames).max(initial=1) / (2**15 - 1))
-    xx, xy, x, yx, yy, y = np.rint(features.frames / unit).astype(np.int16).reshape(-1, 6).T
-    is_round = np.array_equal(xx, yy) and np.array_equal(xy, -yx)
+    unit = float(np.float32(np.abs(features.frames).max(initial=1) / (2**15 - 1)))
+    positions, shapes = _in_units(np.ascontiguousarray(features.frames), unit)
     values = features.descriptors.ravel()
     if len(values) % 8 == 0 and values.max(initial=0) < 128:
-        eighths = values.reshape(8, -1)
-        values = (eighths[:7] | eighths[7] << np.arange(7, 0, -1, dtype=np.uint8)[:, None] & 128).ravel()
+        values = _seven_from_eight(values.reshape(8, -1)).ravel()
     return {
-        "positions": np.column_stack([x, y]),
-        "shapes": np.concatenate([xx, yx] if is_round else [xx, yx, xy, yy]),
+        "positions": positions,
+        "shapes": shapes,
         "descriptors": values,
         "geometry": np.array([*size, unit, features.descriptors.shape[1], features.dark], np.float32),
     }
@@ -42,6 +40,20 @@ def unpack_features(positions: NDArray, shapes: NDArray, descriptors: NDArray, g
 
 
 @kernel
+def _in_units(frames: NDArray[np.float32], unit: float) -> tuple[NDArray[np.int16], NDArray[np.int16]]:
+    count, is_round = len(frames), True
+    positions, shapes = np.empty((count, 2), np.int16), np.empty(4 * count, np.int16)
+    for feature in range(count):
+        for row in range(2):
+            shapes[row * count + feature] = np.rint(frames[feature, row, 0] / unit)
+            shapes[(2 + row) * count + feature] = np.rint(frames[feature, row, 1] / unit)
+            positions[feature, row] = np.rint(frames[feature, row, 2] / unit)
+        xx, yx, xy, yy = shapes[feature::count]
+        is_round &= (xx == yy) & (xy == -yx)
+    return positions, shapes[: 2 * count if is_round else 4 * count]
+
+
+@kernel
 def _frames(positions: NDArray[np.int16], shapes: NDArray[np.int16], unit: float) -> NDArray[np.float32]:
     count, step = len(positions), np.float32(unit)
     frames = np.empty((count, 2, 3), np.float32)
@@ -56,8 +68,18 @@ def _frames(positions: NDArray[np.int16], shapes: NDArray[np.int16], unit: float
 
 
 @kernel
-def _eight_from_seven(packed: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def _seven_from_eight(values: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """The top bits of the seven rows spell the eighth."""
+    packed, last = np.empty((7, values.shape[1]), np.uint8), values[7]
+    for row in range(7):
+        source, target = values[row], packed[row]
+        for at in range(len(last)):
+            target[at] = source[at] | (128 if last[at] & np.uint8(1 << row) else 0)
+    return packed
+
+
+@kernel
+def _eight_from_seven(packed: NDArray[np.uint8]) -> NDArray[np.uint8]:
     values = np.empty((8, packed.shape[1]), np.uint8)
     last = values[7]
     last[:] = 0

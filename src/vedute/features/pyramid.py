@@ -16,7 +16,7 @@ BASE_BLUR = 1.6  # of an octave's first level, in that octave's pixels
 WHITE = 255 * 128  # the sum of two pixels still fits 16 bits
 _GIVEN_BLUR = 1.0  # what a photo is taken to have once doubled
 _SMALLEST_SIDE = 16
-_SPAN = 128  # pixels blurred at once
+_SPAN = 64  # pixels blurred at once
 _MARGIN = 32
 
 _scratch = threading.local()
@@ -86,24 +86,32 @@ def _blur(pixels: NDArray, source: int, target: int, width: int, height: int, st
     while taps[reach + 1]:
         reach += 1
     lost = (reach + 1) // 2  # each product rounds down by a half
-    row = np.empty(stride + _MARGIN, np.int16)
-    for y in range(height):
+    rows = np.empty((2, stride + _MARGIN), np.int16)
+    # Loads are what takes the time, and two neighbouring rows share all of theirs.
+    for y in range(0, height, 2):
         for x in range(0, width, _SPAN):
-            total = high_product(load(pixels, source + y * stride + x, _SPAN), taps[0]) + lost
+            above = load(pixels, source + y * stride + x, _SPAN)
+            below = load(pixels, source + min(y + 1, height - 1) * stride + x, _SPAN)
+            upper, lower = high_product(above, taps[0]) + lost, high_product(below, taps[0]) + lost
             for tap in range(1, reach + 1):
-                above = load(pixels, source + max(y - tap, 0) * stride + x, _SPAN)
-                below = load(pixels, source + min(y + tap, height - 1) * stride + x, _SPAN)
-                total += high_product(above + below, taps[tap])
-            store(row, _MARGIN + x, total)
-        for tap in range(reach):
-            row[_MARGIN - 1 - tap] = row[_MARGIN]
-            row[_MARGIN + width + tap] = row[_MARGIN + width - 1]
-        for x in range(0, width, _SPAN):
-            total = high_product(load(row, _MARGIN + x, _SPAN), taps[0]) + lost
-            for tap in range(1, reach + 1):
-                sides = load(row, _MARGIN + x - tap, _SPAN) + load(row, _MARGIN + x + tap, _SPAN)
-                total += high_product(sides, taps[tap])
-            store(pixels, target + y * stride + x, total)
+                higher = load(pixels, source + max(y - tap, 0) * stride + x, _SPAN)
+                deeper = load(pixels, source + min(y + 1 + tap, height - 1) * stride + x, _SPAN)
+                upper += high_product(higher + below, taps[tap])
+                lower += high_product(above + deeper, taps[tap])
+                above, below = higher, deeper
+            store(rows, _MARGIN + x, upper)
+            store(rows, rows.shape[1] + _MARGIN + x, lower)
+        for line in range(min(2, height - y)):
+            row = rows[line]
+            for tap in range(reach):
+                row[_MARGIN - 1 - tap] = row[_MARGIN]
+                row[_MARGIN + width + tap] = row[_MARGIN + width - 1]
+            for x in range(0, width, _SPAN):
+                total = high_product(load(row, _MARGIN + x, _SPAN), taps[0]) + lost
+                for tap in range(1, reach + 1):
+                    sides = load(row, _MARGIN + x - tap, _SPAN) + load(row, _MARGIN + x + tap, _SPAN)
+                    total += high_product(sides, taps[tap])
+                store(pixels, target + (y + line) * stride + x, total)
 
 
 @kernel

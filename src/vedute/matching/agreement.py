@@ -20,7 +20,7 @@ _SPAN = 16
 def agreeing(tentative: Tentative, *, tolerance: float) -> NDArray[np.intp]:
     """The pairs that agree with the confident core. One that failed the ratio test, as on a row of like windows,
     is let back in once its position vouches for it."""
-    return np.flatnonzero(_agreeing(tentative.motions, tentative.confident, _JOINING_MISS * tolerance))
+    return _agreeing(tentative.motions, tentative.confident, _JOINING_MISS * tolerance).nonzero()[0]
 
 
 @step

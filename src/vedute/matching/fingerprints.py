@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+import cv2
 import numpy as np
-from PIL import Image
+from numpy.typing import ArrayLike
 
 _FREQUENCIES = 8
 _ABOVE_DIAGONAL = np.triu_indices(_FREQUENCIES, 1)
@@ -18,17 +19,17 @@ _BLOCK_DISTANCES = 2**18
 _MOST_OVERLAP = 2048
 
 
-def fingerprint(thumbnail: Image.Image) -> np.ndarray:
-    """Describe a picture by its mean colour and the strength of its lowest spatial frequencies.
+def fingerprint(thumbnail: ArrayLike) -> np.ndarray:
+    """Describe an RGB picture by its mean colour and the strength of its lowest spatial frequencies.
 
     Returns shape (66,), int16. Mirroring only changes the signs of cosine coefficients, and turning swaps their axes,
     so magnitudes that are symmetric in the axes are the same in all eight orientations.
     """
-    grey = np.asarray(thumbnail.convert("L"), dtype=np.float32)
-    spectrum = np.abs(_cosines(thumbnail.height) @ grey @ _cosines(thumbnail.width).T)
+    pixels = np.asarray(thumbnail)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    spectrum = np.abs(_cosines(grey.shape[0]) @ grey @ _cosines(grey.shape[1]).T)
     across, down = spectrum[_ABOVE_DIAGONAL], spectrum.T[_ABOVE_DIAGONAL]
-    rgb = thumbnail if thumbnail.mode == "RGB" else thumbnail.convert("RGB")
-    colour = np.asarray(rgb.reduce(rgb.size))[0, 0] * _MEAN_COLOUR_WEIGHT
+    colour = np.multiply(cv2.mean(pixels)[:3], _MEAN_COLOUR_WEIGHT)
     levels = np.concatenate([colour, spectrum.diagonal()[1:], np.maximum(across, down), np.minimum(across, down)])
     return np.round(levels * _UNITS_PER_LEVEL).astype(np.int16)
 

@@ -21,15 +21,9 @@ def epipolar_inliers(points: NDArray[np.float32], *, tolerance: float, samples: 
 
     `tolerance` bounds the Sampson distance. At most `samples` are drawn, always from the same seed.
     """
-    count = points.shape[1]
-    if count < _SAMPLE:
-        return np.zeros(count, np.bool_)
-    centred = points - points.mean(axis=1, keepdims=True)
-    unit = max(float(np.abs(centred).mean()), 1e-6)
-    padded = np.full((4, count + _SPAN), np.nan, np.float32)
-    padded[:, :count] = centred / unit
-    masks = _ransac(padded, count, tolerance / unit, samples)
-    return np.unpackbits(masks.view(np.uint8), count=count, bitorder="little").view(np.bool_)
+    if points.shape[1] < _SAMPLE:
+        return np.zeros(points.shape[1], np.bool_)
+    return _ransac(np.ascontiguousarray(points), tolerance, samples)
 
 
 @step
@@ -99,12 +93,29 @@ def _explain(points: NDArray[np.float32], f: NDArray[np.float64], tolerance: flo
     return total
 
 
+@step
+def _normalise(given: NDArray[np.float32]) -> tuple[NDArray[np.float32], float]:
+    """The points about their centres, with room for a load beyond the last; and their new unit."""
+    count = given.shape[1]
+    points, unit = np.full((4, count + _SPAN), np.nan, np.float32), 1e-6
+    for row in range(4):
+        centre = 0.0
+        for pair in range(count):
+            centre += given[row, pair]
+        for pair in range(count):
+            points[row, pair] = given[row, pair] - centre / count
+            unit += abs(points[row, pair]) * (0.25 / count)
+    for row in range(4):
+        for pair in range(count):
+            points[row, pair] *= 1 / unit
+    return points, unit
+
+
 @kernel
-def _ransac(points: NDArray[np.float32], count: int, tolerance: float, samples: int) -> NDArray[np.uint16]:
-    masks, best_masks = (
-        np.zeros((count + _SPAN - 1) // _SPAN, np.uint16),
-        np.zeros((count + _SPAN - 1) // _SPAN, np.uint16),
-    )
+def _ransac(given: NDArray[np.float32], pixels: float, samples: int) -> NDArray[np.bool_]:
+    points, unit = _normalise(given)
+    count, tolerance = given.shape[1], pixels / unit
+    masks, is_inlier = np.zeros((count + _SPAN - 1) // _SPAN, np.uint16), np.zeros(count, np.bool_)
     chosen, work, matrix = np.empty(count, np.int64), np.empty((14, 9)), np.empty(9)
     state, best, drawn, size = np.uint32(1), 0, 0, 0
     while size or (drawn < samples and best < count):
@@ -122,9 +133,9 @@ def _ransac(points: NDArray[np.float32], count: int, tolerance: float, samples: 
         size = 0
         if explained > best:
             # The next turn refits to all of these, for as long as that explains more.
-            best, best_masks, masks = explained, masks, best_masks
+            best = explained
             for pair in range(count):
-                if best_masks[pair // _SPAN] >> (pair % _SPAN) & 1:
-                    chosen[size] = pair
-                    size += 1
-    return best_masks
+                is_inlier[pair] = masks[pair // _SPAN] >> (pair % _SPAN) & 1
+                chosen[size] = pair
+                size += is_inlier[pair]
+    return is_inlier

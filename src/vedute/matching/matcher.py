@@ -56,9 +56,10 @@ class Matcher:
         """Pairs of a feature of the other photo and its nearest in this one."""
         dark = self._dark.nearest(other.descriptors[: other.dark])
         bright = self._bright.nearest(other.descriptors[other.dark :])
-        np.add(bright.index, self._features.dark, out=bright.index, where=bright.index >= 0)
-        nearest = Nearest(*map(np.concatenate, zip(dark, bright, strict=True)))
-        return tentative_pairs(other, self._features, nearest, ratio=self._settings.ratio)
+        start = self._features.dark if self._features.dark < len(self._features) else 0  # -1 must stay -1
+        target = np.concatenate([dark.index[:, 0], bright.index[:, 0] + start])
+        distances = np.concatenate([dark.squared_distance, bright.squared_distance])
+        return tentative_pairs(other, self._features, target, distances, ratio=self._settings.ratio)
 
     def inliers(self, other: LocalFeatures) -> NDArray[np.int32]:
         """Shape (inliers, 2): feature numbers in this photo and in the other. Empty unless they match."""

@@ -14,14 +14,16 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from vedute.features.masks import GRID, Mask, around, cells
+from vedute.matching.tight_similarity import tight_similarity
+from vedute.simd.compiler import kernel
 
 # Lengths are shares of the picture's longer side, and areas are shares of the picture.
 _TIGHT = 1.5 / 640
-_LEAST_TIGHT_SHARE = 0.5
 _REACH = 4  # cells around an inlier that belong to what it shows
 _LARGEST_OVERLAY, _LARGEST_FRAME = 0.3, 0.7
 _MIDDLE = np.s_[GRID // 4 : -GRID // 4, GRID // 4 : -GRID // 4]
-_RIM = np.pad(np.zeros((GRID - 2 * 20,) * 2, bool), 20, constant_values=True)
+_RIM_CELLS = 20
+_RIM = np.pad(np.zeros((GRID - 2 * _RIM_CELLS,) * 2, bool), _RIM_CELLS, constant_values=True)
 _LEAST_SURROUNDINGS = 0.15  # with less in common there is nothing to compare
 _FAINT_EDGE = 4.0  # grey levels
 _LIKE_EDGES = 0.12  # those of unrelated pictures correlate by about 0.03
@@ -47,14 +49,13 @@ class Side(NamedTuple):
 
 
 def judge_extent(first: Side, second: Side) -> Extent:
-    places = [cells(side.points, side.size) for side in (first, second)]
-    is_marginal = all(_RIM[place].mean() > 0.85 for place in places)
-    if is_marginal and np.median(np.abs(np.subtract(places[0], places[1])).max(axis=0)) < GRID / 16:
+    is_marginal = _keeps_to_the_rim(first) and _keeps_to_the_rim(second)
+    if is_marginal and _cells_apart(first, second) < GRID / 16:
         # Frames and bars are stretched or laid out anew for each shape of picture, so no similarity need fit.
         return _judge_surroundings(_RIM, first, second, np.eye(2, 3), unlike=Extent.STAMP)
 
     tolerance = _TIGHT * max(second.size)
-    fit = _tight_similarity(first.points, second.points, tolerance)
+    fit = tight_similarity(first.points, second.points, tolerance)
     if fit is None:
         return Extent.SCENE
     turn, shift, miss = fit
@@ -74,25 +75,22 @@ def judge_extent(first: Side, second: Side) -> Extent:
     return _judge_surroundings(overlay, first, second, on_grid, unlike=Extent.STAMP if is_anchored else Extent.PATCH)
 
 
-def _tight_similarity(first: NDArray, second: NDArray, tolerance: float) -> tuple[complex, complex, float] | None:
-    """The map z -> turn * z + shift that puts most points within tolerance, if one does, and its median miss."""
-    a, b = (
-        points[:: 1 + len(points) // 100].astype(np.float64).copy().view(np.complex128).ravel()
-        for points in (first, second)
-    )
-    starts = np.arange(0, len(a), 1 + len(a) // 16)
-    ends = (starts + len(a) // 2) % len(a)
-    turns = (b[ends] - b[starts]) / (a[ends] - a[starts] + 1e-9)
-    close = np.abs(turns[:, None] * (a - a[starts, None]) + b[starts, None] - b) < 1.5 * tolerance
-    kept = close[close.sum(axis=1).argmax()]
-    if kept.mean() < _LEAST_TIGHT_SHARE:
-        return None
-    from_a, from_b = a[kept] - a[kept].mean(), b[kept] - b[kept].mean()
-    turn = complex(np.vdot(from_a, from_b) / (np.vdot(from_a, from_a) + 1e-9))
-    shift = complex(b[kept].mean() - turn * a[kept].mean())
-    misses = np.abs(turn * a + shift - b)
-    close = misses[misses < tolerance]
-    return (turn, shift, float(np.median(close))) if len(close) >= _LEAST_TIGHT_SHARE * len(a) else None
+def _keeps_to_the_rim(side: Side) -> bool:
+    return _share_on_the_rim(np.ascontiguousarray(side.points, np.float32), *side.size) > 0.85
+
+
+def _cells_apart(first: Side, second: Side) -> float:
+    apart = np.subtract(cells(first.points, first.size), cells(second.points, second.size))
+    return float(np.median(np.abs(apart).max(axis=0)))
+
+
+@kernel
+def _share_on_the_rim(points: NDArray[np.float32], width: int, height: int) -> float:
+    count = 0
+    for x, y in points:
+        from_the_middle = max(abs((x + 0.5) / width - 0.5), abs((y + 0.5) / height - 0.5))
+        count += from_the_middle > 0.5 - _RIM_CELLS / GRID
+    return count / len(points)
 
 
 def _judge_surroundings(overlay: Mask, first: Side, second: Side, to_second: NDArray, *, unlike: Extent) -> Extent:
@@ -119,7 +117,9 @@ def _judge_surroundings(overlay: Mask, first: Side, second: Side, to_second: NDA
 
 def _correlation(a: NDArray, b: NDArray) -> float:
     a, b = a - a.mean(), b - b.mean()
-    return float(np.vdot(a, b).real / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-9))
+    # Not `np.vdot`: at this length BLAS would wake its threads, which then spin beside ours.
+    both, first, second = (np.sum(x.conj() * y).real for x, y in ((a, b), (a, a), (b, b)))
+    return float(both / (np.sqrt(first * second) + 1e-9))
 
 
 def _edges(grey: NDArray[np.float32]) -> NDArray[np.complex64]:

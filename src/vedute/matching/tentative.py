@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from vedute.features.local import LocalFeatures
 from vedute.simd.compiler import kernel, step
-from vedute.vectors.nearest import FAR, Nearest
+from vedute.vectors.nearest import FAR
 
 
 class Tentative(NamedTuple):
@@ -19,15 +19,16 @@ class Tentative(NamedTuple):
     frames: tuple[NDArray[np.float32], NDArray[np.float32]]  # of all the features of each photo
 
 
-def tentative_pairs(first: LocalFeatures, second: LocalFeatures, nearest: Nearest, *, ratio: float) -> Tentative:
-    """`nearest` holds, for each feature of `first`, its neighbours in `second`."""
-    target = nearest.index[:, 0].copy()
+def tentative_pairs(
+    first: LocalFeatures, second: LocalFeatures, target: NDArray[np.int32], squared: NDArray[np.int32], *, ratio: float
+) -> Tentative:
+    """For each feature of `first`, `target` is its nearest in `second`, or -1, and `squared` as in `Nearest`."""
     if first.masked is not None:
-        target[first.masked] = -1
+        target = np.where(first.masked, -1, target)
     if second.masked is not None:
-        target[second.masked[target]] = -1
+        target = np.where(second.masked[target], -1, target)
     frames = first.frames, second.frames
-    pairs, motions, confident = _pair_up(*frames, target, nearest.squared_distance, ratio)
+    pairs, motions, confident = _pair_up(*frames, target, squared, ratio)
     return Tentative(pairs, motions, confident, frames)
 
 

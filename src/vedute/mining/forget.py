@@ -8,8 +8,8 @@ from typing import Any
 from vedute.errors import UsageError, VeduteError
 from vedute.mining.updating import finish, updating
 from vedute.photos.finding import display_name
-from vedute.pipeline import survey as sources
 from vedute.pipeline.annotating import documents, drop_documents
+from vedute.pipeline.known_sources import KnownSources
 from vedute.pipeline.progress import Progress
 from vedute.queries.snapshot import Snapshot, Snapshots
 from vedute.sources.locations import as_given, location_of
@@ -24,16 +24,18 @@ def forget(folder: Path, names: Sequence[Any], *, deleted: bool, progress: Progr
         raise UsageError("name the photos, folders or sources to forget, or ask for the deleted ones")
     with updating(folder, progress) as run:
         store = run.store
-        known = catalogue.sources(store)
+        known = KnownSources(store)
         places = [(name, os.path.realpath(_written(name))) for name in names]
         tables = {document.path for document in documents(store)} & {place for _, place in places}
-        named = [(name, sources.source_named(known, _written(name))) for name, place in places if place not in tables]
-        dropped = [source for _, source in named if source]
+        named = [(name, known.named(_written(name))) for name, place in places if place not in tables]
+        dropped = {source for _, source in named if source}
         files = catalogue.files(store)
         # What lies within another source would come straight back, so it is erased as a folder of that one.
         elsewhere = {file.path for file in files if file.source not in dropped}
         nested = {file.source for file in files if file.source in dropped and file.path in elsewhere}
-        outer = tuple(source.location for source in known if source.is_folder and source not in dropped)
+        outer = tuple(
+            source.location for source in known.numbered.values() if source.is_folder and source not in dropped
+        )
         by_name = [name for name, source in named if not source]
         contents = _contents_named(store, by_name + [s.given for s in nested if s.location.startswith(outer)])
         # A source that is forgotten may be mined again, and leaves alone what other sources hold too.

@@ -15,14 +15,13 @@ from vedute.photos.colour import as_bytes, as_srgb, resizable
 from vedute.photos.formats import sniff
 from vedute.photos.gamuts import from_gamut, named_gamut
 from vedute.photos.heif_boxes import turns_its_picture
-from vedute.photos.memory_budget import MemoryBudget
+from vedute.photos.memory_budget import DECODING
 from vedute.photos.opening import open_header
 from vedute.photos.resizing import fitted, shrunk
 
 MAX_FILE_BYTES = 2 * 2**30
 MAX_PIXELS = 500_000_000  # held in memory at once; a baseline JPEG is decoded at down to 1/64 of its pixels
 
-_BUDGET = MemoryBudget(2**30)
 _BYTES_PER_PIXEL = 12  # Pillow's four, the codec's own buffer and one converted copy
 _RAW_EXPANSION = 8  # of a RAW file's bytes, when its sensor data has to be developed
 _LEAST_SURVIVING_SHARE = 0.1
@@ -108,7 +107,7 @@ def _decode_file(data: bytes, max_side: int) -> Picture:
     if kind is None:
         raise UnreadablePhoto("not a picture in a supported format" if data else "the file is empty")
     if kind == "RAW" or (kind == "TIFF" and holds_sensor_data(data)):
-        with _BUDGET.borrow(_RAW_EXPANSION * len(data)):
+        with DECODING.borrow(_RAW_EXPANSION * len(data)):
             preview = raw_preview(data, max_side)
         reduced, _ = _load_reduced(preview.image, max_side)
         return _upright(reduced, preview.full_size, preview.orientation, lossless=False, raw=True)
@@ -131,7 +130,7 @@ def _load_reduced(image: Image.Image, max_side: int) -> tuple[Image.Image, tuple
     pixels = width * height if image.info.get("progressive") else image.width * image.height
     if pixels > MAX_PIXELS:
         raise UnreadablePhoto(f"{width} x {height} pixels is above the limit of {MAX_PIXELS // 10**6} megapixels")
-    with _BUDGET.borrow(_BYTES_PER_PIXEL * pixels):
+    with DECODING.borrow(_BYTES_PER_PIXEL * pixels):
         image.load()
         if draft is None:
             size = image.size  # formats that turn themselves may have swapped their sides

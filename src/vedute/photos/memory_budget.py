@@ -3,8 +3,8 @@
 import ctypes
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 
 class MemoryBudget:
@@ -16,6 +16,7 @@ class MemoryBudget:
         self._returned = threading.Condition()
         # Held while waiting, so that a stream of small requests cannot starve a large one.
         self._turn = threading.Lock()
+        self.lender: Callable[[int], AbstractContextManager[None]] | None = None  # another process's budget
 
     @contextmanager
     def borrow(self, wanted_bytes: int) -> Iterator[None]:
@@ -24,13 +25,17 @@ class MemoryBudget:
             self._returned.wait_for(lambda: self._free >= share)
             self._free -= share
         try:
-            yield
+            with self.lender(share) if self.lender and share > self._total // 64 else nullcontext():
+                yield
         finally:
             if share > self._total // 8:
                 _hand_back_free_memory()
             with self._returned:
                 self._free += share
                 self._returned.notify()
+
+
+DECODING = MemoryBudget(2**30)
 
 
 def _hand_back_free_memory() -> None:

@@ -13,11 +13,16 @@ TIME_LIMIT_S = 120.0
 _STARTED = b"started"
 
 
+def python_running(module: str, *arguments: str) -> tuple[list[str], dict[str, str]]:
+    """The command and the environment of a process that finds the same modules as this one."""
+    # -P keeps the current folder, which may be anybody's, off the import path.
+    command = [sys.executable, "-P", "-m", module, *arguments]
+    return command, os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+
+
 def probe(data: bytes, *, max_side: int, time_limit_s: float = TIME_LIMIT_S) -> str | None:
     """The reason to skip a file that crashes or hangs its decoder; None if it is read, or is refused in good order."""
-    # -P keeps the current folder, which may be anybody's, off the import path.
-    command = [sys.executable, "-P", "-m", __name__, str(max_side)]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    command, environment = python_running(__name__, str(max_side))
     try:
         child = subprocess.run(
             command, input=data, capture_output=True, env=environment, timeout=time_limit_s, check=False

@@ -92,9 +92,9 @@ def _describe(run: Run, work: dict[tuple[Channel, ...], list[File]]) -> None:
 def _estimate(run: Run, files: list[File]) -> None:
     """Rough costs on a recent laptop: a fixed part for features and matching, and decoding by the byte."""
     effort = len(run.settings.features) * run.settings.max_features / 1500
-    seconds = (0.025 * effort * len(files) + 12e-9 * sum(file.size for file in files)) / run.workers
+    seconds = (0.015 * effort * len(files) + 12e-9 * sum(file.size for file in files)) / run.workers
     if seconds >= _LONG_RUN_S:
-        needed, free = len(files) * (20e3 + 130e3 * effort), shutil.disk_usage(run.store.folder).free
+        needed, free = len(files) * (25e3 + 110e3 * effort), shutil.disk_usage(run.store.folder).free
         time = f"{seconds / 60:,.0f} minutes" if seconds >= 90 else f"{round(seconds, -1):.0f} seconds"
         run.progress.note(
             f"{len(files):,} photos to mine: about {time}, and {needed / 1e9:,.1f} GB of the {free / 1e9:,.1f} GB free."

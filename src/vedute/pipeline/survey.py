@@ -9,6 +9,7 @@ from pathlib import Path
 
 from vedute.errors import UsageError, VeduteError
 from vedute.photos.finding import Found, Listing, list_sidecars
+from vedute.pipeline.known_sources import KnownSources, holds_photos
 from vedute.pipeline.mounts import find_mounts
 from vedute.pipeline.progress import Progress
 from vedute.sources.listing import list_source
@@ -31,15 +32,15 @@ def survey(
 
     A known source that is missing or empty is left out, so an unplugged disk loses nothing.
     """
-    known = catalogue.sources(store) if store else []
+    known = KnownSources(store)
     surveys: dict[int, Survey] = {}
     sidecars_in = cache(list_sidecars)
-    for written in given or [source.given for source in known]:
+    for written in given or [source.given for source in known.numbered.values()]:
         if not written:  # as from an unset shell variable; it would mean the working folder
             raise UsageError("an empty name was given among the sources")
         if not is_url(written) and is_collection(Path(written)):
             raise VeduteError(f"{written} is a collection, not a source of photos; name it after -o to update it")
-        location, source = location_of(written), source_named(known, written)
+        location, source = location_of(written), known.named(written)
         if source and source.source in surveys:
             continue
         patterns = tuple(exclude) if exclude is not None else source.exclude if source else ()
@@ -50,56 +51,23 @@ def survey(
                 raise
             progress.note(f"{error}. What was mined from it is kept.")
             continue
-        if not listing.files and not (source and patterns and _holds_photos(source)):
+        if not listing.files and not (source and patterns and holds_photos(source)):
             problem = f"no photos were found in {as_given(location)}"
             problem += "".join(f" ({why})" for _, why in listing.unreadable[:1])
             if not source and len(given) == 1:
                 raise VeduteError(problem)
             progress.note(f"{problem}. What was mined from it is kept." if source else problem)
             continue
-        if store and not source:
-            source = _moved_here(store, known, location, listing, progress)
-            if source and source.exclude and exclude is None:
+        if not source and (source := known.moved_to(listing)):
+            progress.note(f"{source.given} has moved to {as_given(location)}.")
+            if source.exclude and exclude is None:
                 patterns = source.exclude
                 listing = list_source(written, location, exclude=patterns, pass_over=is_collection)
-        source = Source(source.source if source else max((s.source for s in known), default=0) + 1, location, patterns)
-        known = [*(other for other in known if other.source != source.source), source]
+        source = known.put(source, location, patterns)
         surveys[source.source] = Survey(source, listing)
-    if not known:
+    if not known.numbered:
         raise VeduteError("no photos were found") if given else UsageError("name at least one folder of photos")
     return list(surveys.values())
-
-
-def source_named(known: Sequence[Source], written: str) -> Source | None:
-    """Links are followed on both sides: one may lead to an unplugged disk, or stand where a source used to be."""
-    given = as_given(location_of(written))
-    same = [source for source in known if source.given == given]
-    if not same and not is_url(given):
-        place = os.path.realpath(given)
-        same = [source for source in known if source.is_folder and os.path.realpath(source.given) == place]
-    return next(iter(same), None)
-
-
-def _holds_photos(source: Source) -> bool:
-    try:
-        return bool(list_source(source.given, source.location, exclude=(), pass_over=is_collection).files)
-    except VeduteError:
-        return False
-
-
-def _moved_here(
-    store: Store, known: list[Source], location: str, listing: Listing, progress: Progress
-) -> Source | None:
-    """A source that is gone from its place, and most of whose files are in this listing."""
-    listed = {(found.relative, found.size) for found in listing.files}
-    seen = defaultdict(list)
-    for file in catalogue.files(store):
-        seen[file.source].append((file.relative, file.size) in listed)
-    for source in known:
-        if 2 * sum(seen[source]) > len(seen[source]) and not _holds_photos(source):
-            progress.note(f"{source.given} has moved to {as_given(location)}.")
-            return source
-    return None
 
 
 def record(store: Store, surveys: Sequence[Survey], progress: Progress) -> None:
@@ -153,7 +121,7 @@ def _follow_shared_files(store: Store, surveys: Sequence[Survey]) -> None:
                 catalogue.put_files(store, file.source, [replace(found, relative=file.relative)])
         elif file.path.startswith(folders) and file.path not in kept and not os.path.lexists(file.path):
             gone.append(file)
-    plugged_in = set(filter(_holds_photos, {file.source for file in gone}))
+    plugged_in = set(filter(holds_photos, {file.source for file in gone}))
     catalogue.drop_files(store, (file for file in gone if file.source in plugged_in))
 
 
@@ -163,13 +131,13 @@ def _has_changed(old: File | None, new: Found) -> bool:
 
 def relocate(store: Store, old: str, new: str, progress: Progress) -> None:
     """Point a source at its new place."""
-    known = catalogue.sources(store)
-    source = source_named(known, old)
+    known = KnownSources(store)
+    source = known.named(old)
     if source is None:
-        names = ", ".join(source.given for source in known)
+        names = ", ".join(source.given for source in known.numbered.values())
         raise VeduteError(f"{as_given(location_of(old))} is not a source of this collection; its sources are {names}")
     moved = replace(source, location=location_of(new))
-    if source_named(known, new) not in (None, source):
+    if known.named(new) not in (None, source):
         raise VeduteError(f"{moved.given} is already a source of this collection")
     listing = list_source(new, moved.location, exclude=source.exclude, pass_over=is_collection)
     ours = {file.relative for file in catalogue.files(store) if file.source == source}

@@ -2,12 +2,13 @@
 
 import io
 
+import cv2
 import numpy as np
 from PIL import Image
 
 from vedute.features.look import measure_look
 from vedute.matching.copies import fingerprint
-from vedute.photos.resizing import fitted, shrunk
+from vedute.photos.resizing import fitted, shrunk_pixels
 from vedute.store.channels import ChannelReader
 from vedute.store.shards import Arrays
 
@@ -15,15 +16,15 @@ _SIDE = 320
 
 
 def measure_thumbnail(image: Image.Image) -> Arrays:
-    image = shrunk(image, fitted(image.size, _SIDE))
-    saved = io.BytesIO()
-    image.save(saved, "JPEG", quality=78)
-    look = measure_look(image)
+    pixels = shrunk_pixels(image, fitted(image.size, _SIDE))
+    look = measure_look(pixels)
+    # Pillow's encoder would hold the GIL.
+    _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 78])
     return {
-        "jpeg": np.frombuffer(saved.getvalue(), np.uint8),
+        "jpeg": jpeg,
         "quality": np.array([look.quality], np.float32),
         "appearance": look.appearance,
-        "fingerprint": fingerprint(image),
+        "fingerprint": fingerprint(pixels),
     }
 
 

@@ -1,6 +1,7 @@
 """The stages in order. A first run is an update of an empty collection, and a resumed one is just another."""
 
 import contextlib
+import os
 from collections.abc import Iterator, Sequence, Set
 
 import cv2
@@ -13,19 +14,23 @@ from vedute.pipeline.given_pairs import propose_given
 from vedute.pipeline.indexing import update_index
 from vedute.pipeline.originals import find_originals
 from vedute.pipeline.pairing import build_graph
+from vedute.pipeline.processes import on_processes
 from vedute.pipeline.publishing import publish_results, skipped_files
 from vedute.pipeline.reading import read_photos
 from vedute.pipeline.roster import roster
 from vedute.pipeline.run import Run, announcing_compilation
 from vedute.pipeline.suspects import try_suspects
+from vedute.store.files import sources
 
 
 def update(run: Run, surveyed: Set[int], pairs: Sequence[tuple[str, str]], embeddings: Given | None = None) -> None:
     """Do whatever the catalogue shows to be undone."""
     store = run.store
-    with announcing_compilation(run.progress), _opencv_on_one_thread():
+    with announcing_compilation(run.progress), _opencv_on_one_thread(), on_processes(run) as apart:
         try_suspects(run)
-        read_photos(run, usual_channels(run.settings), surveyed)
+        # A process would have to index each archive, and open each connection, all over again.
+        is_on_disk = all(source.is_folder or os.path.isfile(source.location) for source in sources(store))  # noqa: PTH113
+        read_photos(apart if is_on_disk else run, usual_channels(run.settings), surveyed)
         if store.catalogue.get("is_published") and not pairs and not embeddings:  # skipped files have failed again
             return
         read_sidecar_metadata(run)
@@ -44,9 +49,9 @@ def update(run: Run, surveyed: Set[int], pairs: Sequence[tuple[str, str]], embed
                 embed_photos(run, originals)
             update_meaning(run, original_of)
         if originals:
-            update_index(run, originals)
+            update_index(apart, originals)
             propose_given(run, pairs, photos, original_of)
-            build_graph(run, originals)
+            build_graph(apart, originals)
     with run.progress.stage("Ranking views", 1) as advance:
         publish_results(store, photos, original_of)
         advance(1)

@@ -8,6 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
 from vedute.errors import VeduteError
 
 FORMAT_VERSION = 1
@@ -41,6 +44,7 @@ CREATE TABLE edges (
     a INTEGER NOT NULL, b INTEGER NOT NULL, inliers INTEGER NOT NULL, similarity REAL NOT NULL,
     extent INTEGER NOT NULL, round INTEGER NOT NULL, likeness REAL NOT NULL, features BLOB NOT NULL, UNIQUE (a, b));
 CREATE INDEX edges_by_b ON edges (b);
+CREATE INDEX edges_in_doubt ON edges (extent) WHERE extent > 0;
 CREATE TABLE photos (
     number INTEGER PRIMARY KEY, photo TEXT NOT NULL UNIQUE, path BLOB NOT NULL, content INTEGER NOT NULL,
     width INTEGER NOT NULL, height INTEGER NOT NULL, lat REAL, lon REAL, taken TEXT, taken_utc TEXT,
@@ -100,6 +104,11 @@ class Catalogue:
 
     def column(self, query: str, *values: Any) -> list[Any]:
         return [row[0] for row in self.rows(query, *values)]
+
+    def array(self, query: str, dtype: DTypeLike) -> NDArray[Any]:
+        """The rows as an array, without holding them all as Python objects."""
+        with self._database() as database:
+            return np.fromiter(database.execute(query), dtype)
 
     def each(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
         with self._database() as database:

@@ -1,4 +1,4 @@
-"""Small readings that one page needs, whose cost does not grow with the edges."""
+"""Small readings, which load no table whole."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,3 +23,11 @@ def work_done(store: Store) -> tuple[int, int, int]:
     """How many files have been found, how many of them read, and how many edges verified, published or not."""
     query = "SELECT count(*), count(coalesce(content, problem)), (SELECT count(*) FROM edges) FROM files"
     return store.catalogue.rows(query)[0]
+
+
+def photos_to_mine(store: Store) -> int:
+    """About how many photos an update has to read, or to find pairs for."""
+    unread = "SELECT count(*) FROM files WHERE content IS NULL AND problem IS NULL"
+    unsearched = "SELECT count(DISTINCT content) FROM files JOIN contents USING (content) WHERE NOT is_searched"
+    [(count,)] = store.catalogue.rows(f"SELECT ({unread}) + ({unsearched})")
+    return count

@@ -11,6 +11,7 @@ from vedute.store.folder import Store
 from vedute.store.inliers import count_inliers, unpack_inliers
 
 Pairs = NDArray[np.int64]  # (pairs, 2)
+_PAIR = np.dtype((np.int64, 2))
 
 
 class Edge(NamedTuple):
@@ -51,12 +52,8 @@ def number_pairs(pairs: Pairs, contents: ArrayLike) -> tuple[Pairs, NDArray[np.b
     return places[kept], kept
 
 
-def _pairs(rows: list[tuple[int, int]]) -> Pairs:
-    return np.array(rows, np.int64).reshape(-1, 2)
-
-
 def ends(edges: Iterable[Edge]) -> Pairs:
-    return _pairs([(edge.a, edge.b) for edge in edges])
+    return np.fromiter(((edge.a, edge.b) for edge in edges), _PAIR)
 
 
 def propose(store: Store, pairs: Pairs) -> None:
@@ -66,11 +63,11 @@ def propose(store: Store, pairs: Pairs) -> None:
 
 
 def waiting(store: Store) -> Pairs:
-    return _pairs(store.catalogue.rows("SELECT a, b FROM pairs WHERE NOT is_tried ORDER BY a, b"))
+    return store.catalogue.array("SELECT a, b FROM pairs WHERE NOT is_tried ORDER BY a, b", _PAIR)
 
 
 def known(store: Store) -> Pairs:
-    return _pairs(store.catalogue.rows("SELECT a, b FROM pairs"))
+    return store.catalogue.array("SELECT a, b FROM pairs", _PAIR)
 
 
 def record(store: Store, tried: Pairs, found: Iterable[Edge], *, round: int) -> None:
@@ -82,8 +79,8 @@ def record(store: Store, tried: Pairs, found: Iterable[Edge], *, round: int) -> 
 
 
 def edge_table(store: Store) -> EdgeTable:
-    rows = store.catalogue.rows("SELECT a, b, inliers, similarity, round, likeness FROM edges ORDER BY a, b")
-    table = np.array(rows, "i8,i8,i8,f8,i8,f8")
+    query = "SELECT a, b, inliers, similarity, round, likeness FROM edges ORDER BY a, b"
+    table = store.catalogue.array(query, "i8,i8,i8,f8,i8,f8")
     a, b, *rest = (table[f"f{column}"] for column in range(6))
     return EdgeTable(np.column_stack([a, b]), *rest)
 
@@ -100,9 +97,10 @@ def edges(store: Store, touching: Iterable[int] | None = None) -> list[Edge]:
 
 def ends_of_edges(store: Store, *, least_extent: int, touched_in: int) -> set[int]:
     """The ends of the edges of some extent or more, where one end has gained an edge in the given round."""
-    touched = "IN (SELECT a FROM edges WHERE round = ? UNION SELECT b FROM edges WHERE round = ?)"
-    query = f"SELECT a, b FROM edges WHERE extent >= ? AND (a {touched} OR b {touched})"
-    return {end for row in store.catalogue.rows(query, least_extent, *[touched_in] * 4) for end in row}
+    gained = "EXISTS (SELECT 1 FROM edges AS other WHERE other.{} IN (edges.a, edges.b) AND other.round = ?2)"
+    touched = f"{gained.format('a')} OR {gained.format('b')}"
+    query = f"SELECT a, b FROM edges WHERE extent > 0 AND extent >= ?1 AND ({touched})"
+    return {end for row in store.catalogue.rows(query, least_extent, touched_in) for end in row}
 
 
 def unsearched(store: Store) -> set[int]:

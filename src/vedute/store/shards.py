@@ -47,11 +47,12 @@ class Shards:
     def __init__(self, collection: Path) -> None:
         self.collection = collection
         self._folder = collection / "shards"
+        self._opening = uuid.uuid4().hex
         self._layouts: dict[str, tuple[np.dtype, int]] = {}
         self.read = functools.lru_cache(_mapped_at_once())(self._map)
 
-    def __reduce__(self) -> tuple[type, tuple[Path]]:
-        return Shards, (self.collection,)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _in_this_process, (self.collection, self._opening)
 
     def write(self, kind: str, arrays: Arrays) -> str:
         """Store the arrays durably, and return the shard's name."""
@@ -106,6 +107,12 @@ class Shards:
             if path.name not in names:
                 with contextlib.suppress(PermissionError):  # on Windows, while a reader has it mapped
                     path.unlink(missing_ok=True)
+
+
+@functools.lru_cache(1)
+def _in_this_process(collection: Path, _opening: str) -> Shards:
+    """The tasks of one update share their mappings, which would otherwise cost half as much as matching."""
+    return Shards(collection)
 
 
 def _read_layout(file: BinaryIO) -> np.dtype:
