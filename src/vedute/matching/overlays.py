@@ -93,9 +93,14 @@ def _share_on_the_rim(points: NDArray[np.float32], width: int, height: int) -> f
     return count / len(points)
 
 
+def on_the_grid(picture: Image.Image) -> Image.Image:
+    """All that is looked at of a side's picture."""
+    return picture.convert("L").resize((GRID, GRID), Image.Resampling.BOX)
+
+
 def _judge_surroundings(overlay: Mask, first: Side, second: Side, to_second: NDArray, *, unlike: Extent) -> Extent:
     """Lay the second picture over the first by a (2, 3) map between their grids, and compare them off the overlay."""
-    here, there = (side.picture().convert("L").resize((GRID, GRID), Image.Resampling.BOX) for side in (first, second))
+    here, there = on_the_grid(first.picture()), on_the_grid(second.picture())
     on_grid = to_second.ravel().tolist()
     laid_over, common = (
         np.asarray(picture.transform((GRID, GRID), Image.Transform.AFFINE, on_grid, Image.Resampling.BILINEAR))

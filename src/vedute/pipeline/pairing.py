@@ -14,7 +14,7 @@ from vedute.pipeline.expanding import neighbours_of_neighbours
 from vedute.pipeline.local_features import FeatureReader
 from vedute.pipeline.predicting import PREDICTORS
 from vedute.pipeline.run import Run
-from vedute.pipeline.verifying import side, verify_waiting
+from vedute.pipeline.verifying import side_maker, verify_waiting
 from vedute.store import pairs as catalogue
 from vedute.store.channels import THUMBNAILS, ChannelReader
 from vedute.store.folder import Store
@@ -65,11 +65,12 @@ def _mask_overlays(store: Store, originals: Sequence[int], round: int) -> bool:
     suspects = catalogue.ends_of_edges(store, least_extent=Extent.PATCH, touched_in=round) & current
     if not suspects:
         return False
-    features, thumbnails = FeatureReader.of(store), ChannelReader.of(store, THUMBNAILS)
+    features = FeatureReader.of(store)
+    side = side_maker(features, ChannelReader.of(store, THUMBNAILS))
 
     def link(edge: catalogue.Edge) -> Link:
         first, second = (
-            side(content, features[content].positions[numbers], features, thumbnails)
+            side(content, features[content].positions[numbers])
             for content, numbers in zip((edge.a, edge.b), edge.features.T, strict=True)
         )
         return Link((edge.a, edge.b), (first, second), Extent(edge.extent))

@@ -1,14 +1,14 @@
 """The sixth stage: verify the pairs that are waiting."""
 
 import itertools
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vedute.matching.matcher import Matcher, likeness, similarity
-from vedute.matching.overlays import Side, judge_extent
+from vedute.matching.overlays import Side, judge_extent, on_the_grid
 from vedute.pipeline.local_features import FeatureReader
 from vedute.pipeline.run import Run, Task
 from vedute.pipeline.thumbnails import thumbnail
@@ -46,7 +46,7 @@ def verify_waiting(run: Run, originals: Sequence[int], title: str) -> None:
 def _verify(
     pairs: Pairs, features: FeatureReader, thumbnails: ChannelReader, settings: Settings
 ) -> tuple[Pairs, list[Edge]]:
-    edges = []
+    edges, side = [], side_maker(features, thumbnails)
     for a, group in itertools.groupby(pairs.tolist(), key=lambda pair: pair[0]):
         first = features[a]
         matcher = Matcher(first, settings)
@@ -54,12 +54,14 @@ def _verify(
             second = features[b]
             inliers = matcher.inliers(second)
             if len(inliers):
-                ours = side(a, first.positions[inliers[:, 0]], features, thumbnails)
-                extent = judge_extent(ours, side(b, second.positions[inliers[:, 1]], features, thumbnails))
+                ours = side(a, first.positions[inliers[:, 0]])
+                extent = judge_extent(ours, side(b, second.positions[inliers[:, 1]]))
                 score = similarity(len(inliers), first, second)
                 edges.append(Edge(a, b, score, extent, pack_inliers(inliers), likeness(inliers, first, second)))
     return pairs, edges
 
 
-def side(content: int, points: NDArray[np.float32], features: FeatureReader, thumbnails: ChannelReader) -> Side:
-    return Side(points, features.size(content), partial(thumbnail, thumbnails, content))
+def side_maker(features: FeatureReader, thumbnails: ChannelReader) -> Callable[[int, NDArray[np.float32]], Side]:
+    """A function of a content and its inliers' positions. Among frames of a film, each picture is wanted often."""
+    picture = lru_cache(_PAIRS_A_TASK)(lambda content: on_the_grid(thumbnail(thumbnails, content)))
+    return lambda content, points: Side(points, features.size(content), partial(picture, content))
