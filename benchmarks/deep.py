@@ -19,7 +19,7 @@ from PIL import Image
 import vedute
 from vedute.evaluation.retrieval import average_precision
 from vedute.features.deep import load_model
-from vedute.retrieval.embeddings import EmbeddingIndex, principal_axes
+from vedute.retrieval.embeddings import EmbeddingIndex, leading_axes
 from vedute.settings import DEFAULT_MODEL
 from vedute.store import pairs as catalogue
 from vedute.store.folder import Store
@@ -98,7 +98,7 @@ def themes(data: Path, work: Path) -> None:
         query.rpartition("_")[0]: [np.flatnonzero(np.isin(oxford["names"], judged[k])) for k in ("relevant", "ignore")]
         for query, judged in truth.items()
     }
-    reduced = vectors @ principal_axes(vectors, 128)
+    reduced = vectors @ leading_axes(vectors, 128)
     dynamic = DynamicIQMeans().fit(reduced).labels_ + 1
     for title, labels in (
         ("themes", find_themes(vectors).theme),

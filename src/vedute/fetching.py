@@ -18,7 +18,7 @@ from vedute.services.flickr import Flickr, Query
 from vedute.services.flickr_search import Result, Search, open_journal
 from vedute.services.http import Busy, ServiceError
 from vedute.settings import within
-from vedute.store.shards import write_whole
+from vedute.writing import write_whole
 
 USUAL_LIMIT = 12_000  # for each keyword in Yang 2011, section 5.1
 

@@ -141,7 +141,7 @@ def test_more_clusters_than_vectors_are_refused(name):
         (lambda: KMeans(2, init="best").fit(NOISE), "init must be"),
         (lambda: KMeans().set_params(clusters=3), "no option clusters"),
         (lambda: KMeans().fit(NOISE).predict(NOISE[:, :2]), "2 dimensions"),
-        (lambda: CLUSTERERS["expanding-mixture"](overlap=2).fit(NOISE), "overlap must lie"),
+        (lambda: CLUSTERERS["expanding-mixture"](overlap=2).fit(NOISE), "overlap must be a number from"),
     ],
 )
 def test_a_mistake_gets_a_clear_error(mistake, message):

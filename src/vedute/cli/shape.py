@@ -38,7 +38,7 @@ def shape(
     from vedute.shapes.decomposition import decompose
     from vedute.shapes.masks import as_mask, fill_polygon
     from vedute.shapes.polygon_files import SUFFIXES, parse_rings
-    from vedute.store.shards import write_whole
+    from vedute.writing import write_whole
 
     _check_outputs(image, labels, svg, step)
     try:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vedute.errors import MissingExtra, UsageError, VeduteError
-from vedute.store.shards import write_whole
+from vedute.writing import write_whole
 
 _SIGNATURE = "vedute plot"
 _SIGNED_WITHIN = 4096  # bytes: both formats keep their metadata at the start

@@ -8,7 +8,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from vedute.exports.xml_text import allowed_in_xml
-from vedute.store.shards import write_whole
+from vedute.writing import write_whole
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from vedute.exports.formats import Export, Exported
 from vedute.exports.photo_table import COLUMNS, flat_rows
 from vedute.exports.xml_text import as_attribute, as_content
 from vedute.queries.groups import edges
-from vedute.store.shards import write_whole
+from vedute.writing import write_whole
 
 _TYPES = {
     **dict.fromkeys(("width", "height", "scene", "rank", "covers", "inliers"), "int"),

@@ -9,7 +9,7 @@ from vedute.exports.formats import Export, Exported
 from vedute.exports.image_names import image_names
 from vedute.queries.groups import edges
 from vedute.queries.subsets import nodes_with
-from vedute.store.shards import write_whole
+from vedute.writing import write_whole
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from vedute.errors import MissingExtra
 from vedute.exports.formats import Export, Exported
 from vedute.exports.photo_table import COLUMNS, photo_rows
 from vedute.photos.metadata import clock_reading
-from vedute.store.shards import write_whole
+from vedute.writing import write_whole
 
 try:
     import pyarrow as pa

@@ -8,8 +8,8 @@ from vedute.photos.finding import display_name
 from vedute.queries.overview import overview
 from vedute.queries.themes import themes
 from vedute.queries.views import USUAL_VIEWS, select, views
-from vedute.store.shards import write_whole
 from vedute.views.members import coverage_curve
+from vedute.writing import write_whole
 
 _CURVE_VIEWS = 200
 

@@ -9,6 +9,7 @@ from vedute.vectors.batches import Floats, batches, floats, sample
 from vedute.vectors.indexes.flat import Flat
 from vedute.vectors.indexes.index import Index
 from vedute.vectors.indexes.product import MultiLOPQ
+from vedute.vectors.indexes.rotation import principal_axes
 
 MOST_EXACT = 100_000  # photos; up to here an exact search takes under 20 ms, and in a batch is the faster
 _DIMENSIONS = 128
@@ -17,15 +18,12 @@ _LEAST_SHORTLIST = 100
 _FLOATS_AT_ONCE = 2**23
 
 
-def principal_axes(vectors: Floats, count: int) -> Floats:
+def leading_axes(vectors: Floats, count: int) -> Floats:
     """Shape (dimensions, count), by falling variance. Axes beyond the vectors' rank are zero or carry none."""
     some = sample(vectors, min(_PCA_SAMPLES, len(vectors)), np.random.default_rng(0))
-    some = some - some.mean(axis=0)
-    if len(some) < some.shape[1]:
-        axes = np.linalg.svd(some, full_matrices=False).Vh.T
-    else:
-        axes = np.linalg.eigh(some.T @ some).eigenvectors[:, ::-1]
-    return np.pad(axes[:, :count], [(0, 0), (0, max(0, count - axes.shape[1]))])
+    is_wide = len(some) < some.shape[1]  # then the covariance would be larger than the vectors
+    axes = np.linalg.svd(some - some.mean(axis=0), full_matrices=False).Vh.T if is_wide else principal_axes(some)[1]
+    return np.pad(axes[:, :count].astype(np.float32), [(0, 0), (0, max(0, count - axes.shape[1]))])
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +38,7 @@ class EmbeddingIndex:
 
     @classmethod
     def quantised(cls, vectors: Floats) -> "EmbeddingIndex":
-        axes = principal_axes(vectors, _DIMENSIONS)
+        axes = leading_axes(vectors, _DIMENSIONS)
         reduced = vectors @ axes
         return cls(vectors, axes, MultiLOPQ(code_bytes=16).fit(reduced).add(reduced))
 

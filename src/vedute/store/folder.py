@@ -10,7 +10,8 @@ from pathlib import Path
 from vedute.errors import VeduteError
 from vedute.settings import Settings
 from vedute.store.catalogue import Catalogue, empty_catalogue
-from vedute.store.shards import Shards, write_whole
+from vedute.store.shards import Shards
+from vedute.writing import write_whole
 
 _CATALOGUE = "vedute.sqlite"
 _LOCK = "vedute.lock"

@@ -1,7 +1,6 @@
 """Nearest-neighbour search and clustering of byte or float vectors. Names are imported when first used."""
 
-import importlib
-from typing import Any
+from vedute.lazy import lazy_names
 
 _MODULES = {
     "clustering.drvq": ["DRVQ"],
@@ -18,16 +17,4 @@ _MODULES = {
     "indexes.loading": ["INDEXES", "load"],
     "indexes.product": ["LOPQ", "OPQ", "PQ", "MultiIndex", "MultiLOPQ"],
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names}
-
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = lazy_names(__name__, _MODULES)

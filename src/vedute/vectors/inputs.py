@@ -45,12 +45,6 @@ def require_whole(least: int, **options: Any) -> None:
             raise UsageError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
-def require_between(low: float, high: float, **options: Any) -> None:
-    for name, value in options.items():
-        if not isinstance(value, numbers.Real) or not low <= float(value) <= high:
-            raise UsageError(f"{name} must lie between {low:g} and {high:g}, not {value!r}")
-
-
 def require_vectors(vectors: NDArray, least: int, purpose: str) -> None:
     if len(vectors) < least:
         raise UsageError(f"too few vectors to fit {purpose}: there are {len(vectors):,}, and it takes {least:,}")

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist, squareform
 
-from vedute.retrieval.embeddings import principal_axes
+from vedute.retrieval.embeddings import leading_axes
 from vedute.vectors.batches import Floats
 from vedute.vectors.clustering.iqmeans import DynamicIQMeans
 from vedute.vectors.clustering.lloyd import KMeans
@@ -62,7 +62,7 @@ def _centres(vectors: Floats, groups: list[Group]) -> Floats:
 
 def _clusters(vectors: Floats) -> NDArray[np.int32]:
     """Dynamic IQ-means (Avrithis et al. 2015) decides how many there are, and exact steps settle their borders."""
-    reduced = vectors @ principal_axes(vectors, min(_DIMENSIONS, *vectors.shape))
+    reduced = vectors @ leading_axes(vectors, min(_DIMENSIONS, *vectors.shape))
     centres = DynamicIQMeans(overlap=_OVERLAP, compute_labels=False).fit(reduced).cluster_centers_
     return KMeans(len(centres), init=centres, max_iter=10).fit(reduced).labels_
 

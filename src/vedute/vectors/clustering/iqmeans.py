@@ -7,6 +7,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from vedute.settings import within
 from vedute.vectors.batches import Floats, batches, floats, sample
 from vedute.vectors.clustering.claims import owners
 from vedute.vectors.clustering.estimator import Clusterer, Labels
@@ -15,7 +16,7 @@ from vedute.vectors.clustering.purge import survivors
 from vedute.vectors.clustering.seeding import first_centres
 from vedute.vectors.exact import Exact, box_around, distances_to
 from vedute.vectors.indexes.rotation import balanced_rotation
-from vedute.vectors.inputs import require_between, require_whole
+from vedute.vectors.inputs import require_whole
 from vedute.vectors.kmeans import cluster_means
 from vedute.vectors.multi_sequence import Ranking, walk
 
@@ -83,7 +84,7 @@ class IQMeans(Clusterer):
     reach: float = 5  # the paper's t: a centre's walk ends after `reach * n / k` vectors
 
     def _find_centres(self, vectors: NDArray, random: np.random.Generator) -> Floats:
-        require_between(1, math.inf, reach=self.reach)
+        within("reach", self.reach, 1.0, math.inf)
         # Clusters of one vector have no variance, so they could never be found to overlap.
         clusters = min(self.n_clusters, -(-len(vectors) // 4)) if self.finds_count else self.n_clusters
         side = max(64, math.isqrt(len(vectors)) // 2, 4 * math.isqrt(clusters)) if self.side is None else self.side
@@ -118,7 +119,7 @@ class DynamicIQMeans(IQMeans):
     def _settle(
         self, grid: _Grid, labels: Labels, means: Floats, counts: NDArray, random: np.random.Generator
     ) -> Floats:
-        require_between(0.01, 0.99, overlap=self.overlap)
+        within("overlap", self.overlap, 0.01, 0.99)
         owned, alive = labels >= 0, counts > 0
         between = distances_to(grid.means, means, np.maximum(labels, 0)[:, None])[:, 0] * grid.counts
         scatter = np.bincount(labels[owned], (between + grid.scatter)[owned], len(means))[alive]

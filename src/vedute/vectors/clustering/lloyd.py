@@ -6,11 +6,12 @@ import dataclasses
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from vedute.settings import within
 from vedute.vectors.batches import Floats, floats, on_all_cores, sample, shares
 from vedute.vectors.clustering.estimator import Clusterer, Labels
 from vedute.vectors.clustering.seeding import first_centres
 from vedute.vectors.exact import Exact, distances_to
-from vedute.vectors.inputs import require_between, require_whole
+from vedute.vectors.inputs import require_whole
 from vedute.vectors.kmeans import cluster_means
 
 _WORTH_A_SHORTLIST = 16  # a float distance costs about as much as this many in the byte kernel
@@ -28,7 +29,7 @@ class _Lloyd(Clusterer):
         """The next centres, with the labels and the distortion that they came from."""
 
     def _find_centres(self, vectors: NDArray, random: np.random.Generator) -> Floats:
-        require_between(0, 1, tol=self.tol)
+        within("tol", self.tol, 0.0, 1.0)
         require_whole(1, shortlist=self.shortlist, n_init=self.n_init)
         starts = (first_centres(vectors, self.n_clusters, self.init, random) for _ in range(self.n_init))
         _, self.n_iter_, centres = min((self._converge(vectors, start) for start in starts), key=lambda run: run[0])

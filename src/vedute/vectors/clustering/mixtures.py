@@ -10,12 +10,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from vedute.settings import within
 from vedute.simd.compiler import kernel
 from vedute.vectors.batches import Floats, batches, floats, on_all_cores, sample
 from vedute.vectors.clustering.estimator import Clusterer
 from vedute.vectors.clustering.purge import survivors
 from vedute.vectors.exact import Exact, distances_to
-from vedute.vectors.inputs import require_between, require_whole
+from vedute.vectors.inputs import require_whole
 
 _LEAST_VARIANCE = 1e-12  # as a share of the data's, since duplicates have none
 _SHARDS = 8  # fixed, so that sums are added in one order whatever the number of cores
@@ -39,8 +40,8 @@ class _Mixture(Clusterer):
         """Row i lists the components that may explain a vector whose likeliest one so far is i."""
 
     def _find_centres(self, vectors: NDArray, random: np.random.Generator) -> Floats:
-        require_between(0, 1, expansion=self.expansion)
-        require_between(0.01, 0.99, overlap=self.overlap)
+        within("expansion", self.expansion, 0.0, 1.0)
+        within("overlap", self.overlap, 0.01, 0.99)
         means = np.unique(floats(sample(vectors, self.n_clusters, random)), axis=0)
         floor = max(_LEAST_VARIANCE * float(sample(vectors, 1000, random).var(axis=0, dtype=float).mean()), 1e-30)
         distances, best = self._assign(vectors, means)

@@ -6,6 +6,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from vedute.settings import within
 from vedute.vectors.batches import Floats
 from vedute.vectors.clustering.claims import owners
 from vedute.vectors.clustering.estimator import Clusterer
@@ -13,7 +14,6 @@ from vedute.vectors.clustering.seeding import first_centres
 from vedute.vectors.indexes.flat import Flat
 from vedute.vectors.indexes.index import Index
 from vedute.vectors.indexes.product import PQ
-from vedute.vectors.inputs import require_between
 from vedute.vectors.kmeans import cluster_means
 
 _MOST_TO_SCAN = 2**17
@@ -31,7 +31,7 @@ class RankedRetrieval(Clusterer):
     index: Index | None = None
 
     def _find_centres(self, vectors: NDArray, random: np.random.Generator) -> Floats:
-        require_between(1, math.inf, reach=self.reach)
+        within("reach", self.reach, 1.0, math.inf)
         count, dimensions = vectors.shape
         if self.index is not None:
             index = dataclasses.replace(self.index)

@@ -2,8 +2,6 @@
 
 import json
 import math
-import os
-import uuid
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedute.errors import VeduteError
+from vedute.writing import write_whole
 
 Arrays = dict[str, NDArray]
 
@@ -27,18 +26,10 @@ def is_index(path: Path) -> bool:
 def write(path: Path, header: dict[str, Any], arrays: Arrays) -> None:
     """The file appears whole or not at all, and a map of the file that it replaces stays valid."""
     contents = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
-    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
-        with draft.open("xb") as file:
-            file.write(_SIGNATURE + json.dumps(header | {"arrays": contents}, default=int).encode() + b"\n")
-            for array in arrays.values():
-                file.write(bytes(-file.tell() % _ALIGNMENT))
-                file.write(np.ascontiguousarray(array).reshape(-1).data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    parts: list[Any] = [_SIGNATURE + json.dumps(header | {"arrays": contents}, default=int).encode() + b"\n"]
+    for array in arrays.values():
+        parts += bytes(-sum(map(len, parts)) % _ALIGNMENT), np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+    write_whole(path, *parts)
 
 
 def read(path: Path) -> tuple[dict[str, Any], Arrays]:
