@@ -30,7 +30,7 @@ class Settings:
 
     clusterer: str = "kmeans"  # trains the vocabulary
     predictor: str = "asmk"
-    candidates: int = 10  # predicted pairs that are verified for each photo
+    candidates: int = 12  # predicted pairs that are verified for each photo
     rounds: int = 4  # of verifying neighbours of neighbours
     memory_limit: int = 2_000_000  # the large kd-tree's omega: descriptors held in memory while it is built
 

@@ -26,7 +26,7 @@ _graph_options = option_group(
         ("--clusterer",),
         "What trains the vocabulary: kmeans (default), or any of `vedute vectors cluster`.",
     ),
-    candidates=(int, ("--candidates",), "Predicted pairs to verify for each photo (10)."),
+    candidates=(int, ("--candidates",), "Predicted pairs to verify for each photo (12)."),
     rounds=(int, ("--rounds",), "Rounds of verifying neighbours of neighbours (4)."),
     verifier=(str, ("--verifier",), "The geometric check: epipolar (default), ransac, hpm, fsm or spectral."),
 )
