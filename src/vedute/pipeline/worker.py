@@ -79,7 +79,6 @@ def _send(pipe: IO[bytes], message: Any) -> None:
 
 
 def _serve() -> None:
-    os.write(1, _STARTED)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a codec prints must not be taken for a reply
     warnings.filterwarnings("ignore", module="PIL")
@@ -104,6 +103,7 @@ def _serve() -> None:
 
     DECODING.lender = borrow
     threading.Thread(target=listen, daemon=True).start()
+    os.write(replies.fileno(), _STARTED)
     while True:
         function, arguments = requests.get()
         try:
