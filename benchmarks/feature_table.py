@@ -227,11 +227,13 @@ ON_PICTURES = [
         "distance map",
         Python("shapes.distance_map(mask)", MASK),
         peer=Python("use('scipy.ndimage:distance_transform_edt')(mask)", MASK, name="SciPy"),
+        seconds=2,
     ),
     Feature(
         "medial axis",
         Python("shapes.medial_axis(mask)", MASK),
         peer=Python("use('skimage.morphology:medial_axis')(mask)", MASK, name="scikit-image"),
+        seconds=2,
     ),
 ]
 

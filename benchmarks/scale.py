@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 from markdown_table import Table
-from timing import private_bytes, run_timed, time_calls, warm_up, watch_memory
+from timing import VEDUTE, private_bytes, run_timed, time_calls, warm_up, watch_memory
 
 import vedute
 from vedute.simulation.crowd import simulate_crowd
@@ -66,6 +66,7 @@ def run(bench):
         kilobytes = sum(file.stat().st_size for file in path.rglob("*")) / size / 1000
         with vedute.open(path) as collection:
             queries = sorted((crowd / "photos").iterdir())[:: max(1, size // QUERIES)]
+            run_timed(*VEDUTE, "search", path, queries[0], queries[-1])  # so that no query waits for compiling
             calls = time_calls((partial(collection.search, query) for query in queries), seconds=60)
             each = [1000 * seconds / size for seconds in (*stages, cost.cpu - sum(stages))]
             totals = cost.wall, cost.cpu, private, kilobytes, collection.overview().edges

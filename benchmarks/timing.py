@@ -66,7 +66,11 @@ class Calls(NamedTuple):
     cpu: float  # their mean, since another process's CPU time comes in steps of 10 ms
 
 
-def time_calls(calls, seconds, cpu=time.process_time):
+def cpu_with_ended_workers():
+    return time.process_time() + sum(os.times()[2:4])
+
+
+def time_calls(calls, seconds, cpu=cpu_with_ended_workers):
     """Make the first call and, unless that was slow, further ones for so many seconds."""
     walls, cpus = [], [cpu()]
     for call in calls:
