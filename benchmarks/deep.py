@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from timing import cpu_with_ended_workers
 
 import vedute
 from vedute.evaluation.retrieval import average_precision
@@ -37,8 +38,8 @@ def mined_again(collection: vedute.Collection, **options) -> tuple[vedute.Collec
     copy = collection.path.with_name("changed.vedute")
     shutil.rmtree(copy, ignore_errors=True)
     shutil.copytree(collection.path, copy)
-    started = time.process_time()
-    return vedute.mine([], copy, **options), time.process_time() - started
+    started = cpu_with_ended_workers()
+    return vedute.mine([], copy, **options), cpu_with_ended_workers() - started
 
 
 def embeddings(data: Path, work: Path, name: str) -> dict[str, np.ndarray]:

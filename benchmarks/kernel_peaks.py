@@ -98,7 +98,7 @@ def run(bench):
     nearest = len(first) * second.size, least_ms(partial(Points(first).nearest, second), 200)
 
     byte_peak = 4 * product_peak(lambda a, x: add_byte_products(a, a, x), np.int32)
-    short_peak = product_peak(lambda a, x: a * x, np.int16)
+    short_peak = product_peak(lambda a, x: a * a + x, np.int16)
     float_peak = product_peak(lambda a, x: a * x + x, np.float32)
     table = Table("Kernels", f"On one core, with {FORM.name}.", ["Kernel", "Work"], ["ms", "G/s", "Peak G/s", "%"])
     for title, unit, (work, milliseconds), peak in [

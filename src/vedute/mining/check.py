@@ -30,7 +30,7 @@ def check(folder: Path, *, progress: Progress) -> Checked:
         write_off(run, damaged)
         finish(run, {source.source for source in catalogue.sources(store)})
         unrepaired = lost_contents(store)
-        if lost := [file for file in catalogue.files(store) if file.content in unrepaired]:
+        if lost := catalogue.files_with(store, unrepaired):
             raise VeduteError(
                 f"damaged shards cannot be rebuilt while originals are out of reach, such as {lost[0].path}. Those "
                 "photos are left out for now; plug their disk in and check again, or mine again if they are gone"

@@ -88,7 +88,7 @@ def mine(folder: Path, request: Request, *, workers: int | None, scheduler: str 
         if surveys is None or catalogue.sources(store):
             surveys = sources.survey(store, request.sources, request.exclude, progress)
         sources.record(store, surveys, progress)
-        if settings.model and any(file.content is None and not file.problem for file in catalogue.files(store)):
+        if settings.model and any(not file.problem for file in catalogue.unread_files(store)):
             _load_model(settings)
         if request.embeddings:
             require_known_names(store, request.embeddings)
@@ -102,7 +102,7 @@ def mine(folder: Path, request: Request, *, workers: int | None, scheduler: str 
         addresses = {path: address for survey in surveys for path, address in survey.listing.addresses.items()}
         run = Run(store, settings, *pool, progress, addresses)
         finish(run, {survey.source.source for survey in surveys}, request.pairs, request.embeddings)
-        if kept_out := sum(map(catalogue.forgotten(store).__contains__, (f.content for f in catalogue.files(store)))):
+        if kept_out := len(catalogue.files_with(store, catalogue.forgotten(store))):
             progress.note(f"{kept_out:,} forgotten photos were left out; --readmit brings them back.")
 
 

@@ -74,8 +74,8 @@ def read_sidecar_metadata(run: Run) -> None:
     described = catalogue.contents(run.store)
     due = [
         (file, described[file.content].metadata)
-        for file in catalogue.files(run.store)
-        if file.metadata is None and file.content in described
+        for file in catalogue.files_without_metadata(run.store)
+        if file.content in described
     ]
     with run.store.catalogue.writing():
         for file, embedded in due:

@@ -1,6 +1,6 @@
 """Channels of local features: how they are read back from shards, with their masks."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,9 +30,11 @@ class FeatureReader:
     shared_mask: str
 
     @classmethod
-    def of(cls, store: Store) -> "FeatureReader":
+    def of(cls, store: Store, contents: Collection[int] | None = None) -> "FeatureReader":
+        """A reader for some contents, or for all."""
         settings = store.settings
-        return cls([ChannelReader.of(store, name) for name in settings.features], pairs.masks(store), settings.mask)
+        channels = [ChannelReader.of(store, name, contents) for name in settings.features]
+        return cls(channels, pairs.masks(store), settings.mask)
 
     def only(self, contents: Iterable[int]) -> "FeatureReader":
         wanted = set(contents)

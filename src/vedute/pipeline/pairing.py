@@ -65,8 +65,10 @@ def _mask_overlays(store: Store, originals: Sequence[int], round: int) -> bool:
     suspects = catalogue.ends_of_edges(store, least_extent=Extent.PATCH, touched_in=round) & current
     if not suspects:
         return False
-    features = FeatureReader.of(store)
-    side = side_maker(features, ChannelReader.of(store, THUMBNAILS))
+    edges = [edge for edge in catalogue.edges(store, touching=suspects) if edge.a in current and edge.b in current]
+    involved = np.unique(catalogue.ends(edges)).tolist()
+    features = FeatureReader.of(store, involved)
+    side = side_maker(features, ChannelReader.of(store, THUMBNAILS, involved))
 
     def link(edge: catalogue.Edge) -> Link:
         first, second = (
@@ -75,13 +77,10 @@ def _mask_overlays(store: Store, originals: Sequence[int], round: int) -> bool:
         )
         return Link((edge.a, edge.b), (first, second), Extent(edge.extent))
 
-    links = [
-        link(edge) for edge in catalogue.edges(store, touching=suspects) if edge.a in current and edge.b in current
-    ]
     old = features.masks
     masks = {
         photo: encode_mask(found | decode_mask(old.get(photo, "")))
-        for photo, found in find_overlays(links, suspects).items()
+        for photo, found in find_overlays(list(map(link, edges)), suspects).items()
     }
     changed = {photo: mask for photo, mask in masks.items() if mask != old.get(photo)}
     if changed:

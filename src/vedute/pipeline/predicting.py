@@ -41,7 +41,7 @@ def by_asmk(run: Run, fresh: Sequence[int], originals: Sequence[int]) -> Pairs:
     """Each photo's best scores under ASMK*."""
     if len(originals) <= _FEW_PHOTOS:
         return exhaustive(run, fresh, originals)
-    index, features = Index.of(run.store), FeatureReader.of(run.store)
+    index, features = Index.of(run.store), FeatureReader.of(run.store, fresh)
     assert index
     # Older photos will not ask again, so new ones also ask on their behalf.
     count = round(run.settings.candidates * (3 - 2 * len(fresh) / len(originals)))

@@ -130,4 +130,4 @@ def skipped_files(store: Store) -> list[tuple[str, str]]:
         for source in catalogue.sources(store)
         for relative, reason in unreadable.get(str(source.source), [])
     }
-    return list((skipped | {file.path: file.problem for file in catalogue.files(store) if file.problem}).items())
+    return list((skipped | {file.path: file.problem or "" for file in catalogue.failed_files(store)}).items())

@@ -24,14 +24,13 @@ def read_photos(run: Run, channels: list[Channel], surveyed: Set[int] = frozense
     def is_due(file: File) -> bool:
         return not file.problem or (not file.is_fatal and file.source.source in surveyed and file.file not in tried)
 
-    _identify_possible_repeats(
-        run, [file for file in catalogue.files(run.store) if file.content is None and is_due(file)]
-    )
+    _identify_possible_repeats(run, list(filter(is_due, catalogue.unread_files(run.store))))
+    names = [channel.name for channel in channels]
     # A second turn is needed only for the twin of a file that turned out to have changed or gone.
-    while work := _missing(run, channels, filter(is_due, catalogue.files(run.store))):
+    while work := _missing(run, channels, filter(is_due, catalogue.files_lacking(run.store, names))):
         _describe(run, work)
         tried.update(file.file for files in work.values() for file in files)
-        tried.update(file.file for file in catalogue.files(run.store) if file.problem)
+        tried.update(file.file for file in catalogue.failed_files(run.store))
 
 
 def _identify_possible_repeats(run: Run, unread: list[File]) -> None:
@@ -70,7 +69,7 @@ def _describe(run: Run, work: dict[tuple[Channel, ...], list[File]]) -> None:
     files = [file for group in work.values() for file in group]
     _estimate(run, files)
     twins = defaultdict(list)
-    for file in catalogue.files(store):
+    for file in catalogue.files_with(store, {file.content for file in files if file.content is not None}):
         twins[file.content].append(file)
     tasks = (
         Task(len(batch), (_jobs(run, batch), lacking, run.settings.max_side, store.shards, store.notes, forgotten))

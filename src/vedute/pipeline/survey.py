@@ -97,7 +97,7 @@ def record(store: Store, surveys: Sequence[Survey], progress: Progress) -> None:
             unreadable[str(source.source)] = listing.unreadable
         store.catalogue.put("unreadable", unreadable)
         _follow_shared_files(store, surveys)
-        if earlier := {held.get(place) for place in catalogue.unread_places(store)}:
+        if earlier := {held.get((file.source.source, file.relative)) for file in catalogue.unread_files(store)}:
             catalogue.put_replaced(store, catalogue.replaced(store).union(c for c in earlier if c is not None))
     with store.catalogue.writing(outdates=False):
         store.catalogue.put("mounts", mounts)

@@ -27,11 +27,8 @@ def verify_waiting(run: Run, originals: Sequence[int], title: str) -> None:
     waiting = waiting[number_pairs(waiting, originals)[1]]
     if not len(waiting):
         return
-    features, thumbnails, round = (
-        FeatureReader.of(store),
-        ChannelReader.of(store, THUMBNAILS),
-        store.catalogue.get("round", 0),
-    )
+    involved, round = np.unique(waiting).tolist(), store.catalogue.get("round", 0)
+    features, thumbnails = FeatureReader.of(store, involved), ChannelReader.of(store, THUMBNAILS, involved)
 
     def task(batch: Pairs) -> Task:
         contents = np.unique(batch).tolist()

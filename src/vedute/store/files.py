@@ -9,6 +9,7 @@ from typing import NamedTuple
 from vedute.photos.finding import Found
 from vedute.photos.metadata import Metadata
 from vedute.sources.locations import as_given, is_url, path_of, split_member
+from vedute.store.catalogue import AMONG, listed
 from vedute.store.folder import Store
 
 
@@ -97,8 +98,34 @@ def drop_source(store: Store, source: Source) -> None:
 
 def files(store: Store) -> list[File]:
     """Every file, in input order: by source, then by path."""
+    return _files(store, "true")
+
+
+def unread_files(store: Store) -> list[File]:
+    return _files(store, "content IS NULL")
+
+
+def failed_files(store: Store) -> list[File]:
+    return _files(store, "problem NOT NULL")
+
+
+def files_without_metadata(store: Store) -> list[File]:
+    return _files(store, "metadata IS NULL")
+
+
+def files_with(store: Store, contents: Iterable[int]) -> list[File]:
+    return _files(store, f"content {AMONG}", listed(contents))
+
+
+def files_lacking(store: Store, channels: Sequence[str]) -> list[File]:
+    """Those that are unread, or whose content lacks one of the channels."""
+    held = "content IN (SELECT content FROM holdings WHERE channel = ? AND shard NOT NULL)"
+    return _files(store, f"content IS NULL OR NOT ({' AND '.join([held] * len(channels))})", *channels)
+
+
+def _files(store: Store, condition: str, *values: str) -> list[File]:
     known = {source.source: source for source in sources(store)}
-    rows = store.catalogue.rows("SELECT * FROM files ORDER BY source, relative")
+    rows = store.catalogue.rows(f"SELECT * FROM files WHERE {condition} ORDER BY source, relative", *values)
     return [File(file, known[source], os.fsdecode(relative), *rest) for file, source, relative, *rest in rows]
 
 
@@ -119,12 +146,6 @@ def put_files(store: Store, source: Source, found: Iterable[Found]) -> None:
             for f in found
         ),
     )
-
-
-def unread_places(store: Store) -> list[tuple[int, str]]:
-    """The source and the relative path of each file whose content is not known."""
-    rows = store.catalogue.rows("SELECT source, relative FROM files WHERE content IS NULL")
-    return [(source, os.fsdecode(relative)) for source, relative in rows]
 
 
 def replaced(store: Store) -> set[int]:
