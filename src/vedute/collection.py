@@ -310,7 +310,7 @@ def mine(
     `predictor` is named. `readmit` lets forgotten photos back in, and `simulated` makes the report say so.
     `deep` is True, or a model's name or folder, and gives themes, search by meaning and more pairs; False undoes it.
     So do your own `embeddings`: an .npz file of `names` and `vectors`, or a mapping from photos' names to vectors.
-    Only new work is done, on `workers` threads or on the Dask cluster at `scheduler`. `settings` are the fields of
+    Only new work is done, on `workers` cores or on the Dask cluster at `scheduler`. `settings` are the fields of
     `Settings`; those not given stay as they were.
     """
     from vedute.mining.mine import Request, mine

@@ -12,6 +12,8 @@ from PIL import Image
 from vedute.errors import MissingExtra, UsageError, VeduteError
 from vedute.simulation.crowd import simulate_crowd
 from vedute.simulation.library import simulate_library
+from vedute.simulation.overlays import OVERLAYS
+from vedute.simulation.scenery import invented_picture
 
 
 def table(path):
@@ -116,3 +118,10 @@ def test_a_library_has_separate_events_some_of_which_hold_no_match(tmp_path):
     assert len(events_by_scene.pop(None)) == 64
     assert all(len(events) > 1 and len(set(events)) == 1 for events in events_by_scene.values())
     assert len({events[0] for events in events_by_scene.values()}) < 10
+
+
+@pytest.mark.parametrize("name", OVERLAYS)
+@pytest.mark.parametrize("size", [(640, 90), (90, 640)])
+def test_an_overlay_marks_even_a_panorama(name, size):
+    photo = invented_picture(0, size)
+    assert OVERLAYS[name](photo, np.random.default_rng(0)).tobytes() != photo.tobytes()

@@ -1,8 +1,8 @@
 """Predicted pairs, and the views that come of them, against exhaustive matching (Yang 2011, ch. 7)."""
 
 import math
+import os
 import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -116,9 +116,9 @@ def evaluate_prediction(
             raise VeduteError("exhaustive matching finds no pairs, so there is nothing to predict")
         true_views, scores = views_on(truth), []
         for plan in plans:
-            started = time.process_time()
+            started = _cpu_seconds()
             scored = _match_afresh(run, contents, plan)
-            seconds, graph = time.process_time() - started, _graph_of(scratch, contents)
+            seconds, graph = _cpu_seconds() - started, _graph_of(scratch, contents)
             verified, views = pairs.number_pairs(pairs.known(scratch), contents)[0], views_on(graph)
             scores.append(
                 PredictorScores(
@@ -133,6 +133,11 @@ def evaluate_prediction(
             )
     chance = round(len(true_pairs) / math.comb(len(contents), 2), 6)
     return PredictionScores(len(contents), len(true_pairs), chance, method, tuple(scores))
+
+
+def _cpu_seconds() -> float:
+    """With those of the worker processes that have ended."""
+    return sum(os.times()[:4])
 
 
 def _match_afresh(run: Run, contents: Sequence[int], plan: Settings) -> tuple[IntArray, np.ndarray] | None:

@@ -65,7 +65,8 @@ def colour_chart(photo: Image.Image, random: np.random.Generator) -> Image.Image
     card = card.rotate(random.uniform(-5, 5), Image.Resampling.BICUBIC, expand=True)
     card = ImageOps.scale(card, random.uniform(0.44, 0.52) * max(photo.size) / 640)
     marked = photo.copy()
-    marked.paste(card, tuple(int(random.uniform(0, room)) for room in np.subtract(photo.size, card.size)), card)  # type: ignore[arg-type]
+    left, top = (int(random.random() * room) for room in np.subtract(photo.size, card.size))
+    marked.paste(card, (left, top), card)
     return marked
 
 
