@@ -69,7 +69,7 @@ def mine(
         str | None,
         typer.Option(help="What `views` uses from now on: coverage (default), canonical, representative or input."),
     ] = None,
-    workers: Annotated[int | None, typer.Option(help="Threads to use; all cores by default.")] = None,
+    workers: Annotated[int | None, typer.Option(help="Cores to use; all by default.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     json: Json = False,
     *,
