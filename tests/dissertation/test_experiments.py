@@ -129,3 +129,10 @@ def test_a_plot_replaces_a_plot_but_never_a_photo(tmp_path):
         save_plot(tmp_path / "photo.png", chart)
     with pytest.raises(UsageError, match=r"\.png or \.svg"):
         save_plot(tmp_path / "plot.pdf", chart)
+
+
+@pytest.mark.parametrize("x", [[1024, 262144], [900, 2000]])
+def test_a_logarithmic_axis_is_labelled_in_plain_numbers(tmp_path, x):
+    save_plot(tmp_path / "plot.svg", Chart("words", "mAP", {"curve": (x, [1, 2])}, log_x=True))
+    drawn = (tmp_path / "plot.svg").read_text()
+    assert ">1,000<" in drawn and "mathdefault" not in drawn

@@ -63,6 +63,9 @@ def save_plot(path: str | os.PathLike, *charts: Chart) -> None:
             for name, (x, y) in chart.curves.items():
                 axes.plot(x, y, label=name, marker="o" if np.size(x) <= _MOST_MARKERS else "", markersize=4)
             axes.set(xlabel=chart.x_label, ylabel=chart.y_label, xscale="log" if chart.log_x else "linear")
+            if chart.log_x:  # Matplotlib's own labels are TeX, which the style turns off
+                axes.xaxis.set_major_formatter("{x:,g}")
+                axes.xaxis.set_minor_formatter("")
             if chart.curves:
                 axes.legend()
         kind, drawn = path.suffix.lower()[1:], io.BytesIO()
