@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from timing import VEDUTE, cost_of, warm_up
+from timing import VEDUTE, cost_of, kilobytes_on_disk, start_up_cost, warm_up
 
 import vedute
 
@@ -27,8 +27,8 @@ def main(photos, work):
 
     whole = cost_of(*VEDUTE, "mine", photos, "-o", work / "whole")
     overview = vedute.open(work / "whole").overview()
-    size = sum(path.stat().st_size for path in (work / "whole").rglob("*"))
-    print(f"vedute           {whole}  {overview.edges:,} pairs, {size / overview.photos / 1000:.0f} KB a photo")
+    kilobytes = kilobytes_on_disk(work / "whole") / overview.photos
+    print(f"vedute           {whole}  {overview.edges:,} pairs, {kilobytes:.0f} KB a photo")
     for title, arguments in {
         "--help": ["--help"],
         "views": ["views", work / "whole"],
@@ -38,9 +38,7 @@ def main(photos, work):
 
     late = [photo.photo for photo in vedute.open(work / "whole").photos()[50::100]]
     vedute.mine(photos, work / "grown", exclude=[f"/{name}" for name in late])
-    # A run on two photos pays for starting Python, importing, and loading kernels and templates.
-    two = [photo.path for photo in vedute.open(work / "warm/collection").photos(scene=1)[:2]]
-    start_up = min(cost_of(*VEDUTE, "mine", *two, "-o", work / f"two-{turn}") for turn in range(3))
+    start_up = start_up_cost(work)
     more = cost_of(*VEDUTE, "mine", "-o", work / "grown", "--exclude=")
     wanted = {pair for pair in pairs_of(work / "whole") if set(pair) & set(late)}
     print(f"start-up         {start_up}")

@@ -11,7 +11,7 @@ import pillow_heif
 from markdown_table import Table
 from PIL import Image
 from scipy.sparse.csgraph import connected_components
-from timing import VEDUTE, Failed, cost_of, warm_up
+from timing import VEDUTE, Failed, cost_of, kilobytes_on_disk, start_up_cost, warm_up
 
 import vedute
 
@@ -74,8 +74,7 @@ REDUCED = {"12 MP JPEG": "12 MP JPEG, at 640 px", "12 MP HEIC": "12 MP HEIC, as 
 def run(bench):
     warm = bench.vacant("warm-up")
     warm_up(warm)
-    two = [photo.path for photo in vedute.open(warm / "warm/collection").photos(scene=1)[:2]]
-    start_up = min(cost_of(*VEDUTE, "mine", *two, "-o", bench.vacant("two")).cpu for _ in range(2))
+    start_up = start_up_cost(warm).cpu
     table = Table(
         "Odd inputs",
         f"The time a photo leaves out start-up: the {start_up:.2f} CPU s that mining two small photos takes.",
@@ -94,7 +93,7 @@ def run(bench):
                     raise Failed(f"{len(found.skipped)} files were skipped: {found.skipped[0].reason}")
                 each[title] = 1000 * (cost.cpu - start_up) / found.photos
                 ratio = each[title] / each["PHOTOS"] if "PHOTOS" in each else None
-                kilobytes = sum(file.stat().st_size for file in path.rglob("*")) / found.photos / 1000
+                kilobytes = kilobytes_on_disk(path) / found.photos
                 cells += [found.photos, *cost, each[title], ratio, kilobytes, found.edges, found.scenes]
                 table.row(*cells, note=INPUTS[title].verdict(collection))
         except Failed as failure:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 from markdown_table import Table
-from timing import VEDUTE, private_bytes, run_timed, time_calls, warm_up, watch_memory
+from timing import VEDUTE, kilobytes_on_disk, private_bytes, run_timed, time_calls, warm_up, watch_memory
 
 import vedute
 from vedute.simulation.crowd import simulate_crowd
@@ -63,7 +63,7 @@ def run(bench):
         )
         cost, printed = run_timed(sys.executable, __file__, crowd, path := bench.vacant("crowd.vedute"))
         stages, private = json.loads(printed)
-        kilobytes = sum(file.stat().st_size for file in path.rglob("*")) / size / 1000
+        kilobytes = kilobytes_on_disk(path) / size
         with vedute.open(path) as collection:
             queries = sorted((crowd / "photos").iterdir())[:: max(1, size // QUERIES)]
             run_timed(*VEDUTE, "search", path, queries[0], queries[-1])  # so that no query waits for compiling

@@ -97,6 +97,18 @@ def warm_up(folder, env=None):
     return cost_of(*VEDUTE, "mine", folder / "warm/photos", "-o", folder / "warm/collection", env=env)
 
 
+def start_up_cost(folder):
+    """Mining two of `warm_up`'s photos pays for starting Python, importing, and loading kernels and templates."""
+    import vedute
+
+    two = [photo.path for photo in vedute.open(folder / "warm/collection").photos(scene=1)[:2]]
+    return min(cost_of(*VEDUTE, "mine", *two, "-o", folder / f"two-{turn}") for turn in range(3))
+
+
+def kilobytes_on_disk(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*")) / 1000
+
+
 def private_bytes(process):
     """Resident memory that is not a mapped file. Only Linux tells the two apart."""
     memory = process.memory_info()
