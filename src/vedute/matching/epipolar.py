@@ -22,6 +22,5 @@ def ransac(tentative: Tentative, settings: Settings) -> NDArray[np.intp]:
 def fit_epipolar(tentative: Tentative, kept: NDArray[np.intp], settings: Settings, *, samples: int) -> NDArray[np.intp]:
     if len(kept) < settings.min_inliers:
         return kept[:0]
-    return kept[
-        epipolar_inliers(tentative.motions[:4].take(kept, axis=1), tolerance=settings.tolerance, samples=samples)
-    ]
+    points = tentative.motions[:4].take(kept, axis=1)
+    return kept[epipolar_inliers(points, tolerance=settings.tolerance, samples=samples)]

@@ -29,8 +29,7 @@ def check(folder: Path, *, progress: Progress) -> Checked:
         count, damaged = find_damage(run)
         write_off(run, damaged)
         finish(run, {source.source for source in catalogue.sources(store)})
-        unrepaired = lost_contents(store)
-        if lost := catalogue.files_with(store, unrepaired):
+        if lost := catalogue.files_with(store, lost_contents(store)):
             raise VeduteError(
                 f"damaged shards cannot be rebuilt while originals are out of reach, such as {lost[0].path}. Those "
                 "photos are left out for now; plug their disk in and check again, or mine again if they are gone"

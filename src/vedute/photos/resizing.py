@@ -1,4 +1,4 @@
-"""Making a picture smaller. OpenCV does it three times as fast as Pillow, conversions included."""
+"""Making a picture smaller. OpenCV does it about two to four times as fast as Pillow, conversions included."""
 
 import math
 from typing import Any

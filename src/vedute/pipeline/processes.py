@@ -1,7 +1,7 @@
 """Moving a large update from threads to processes.
 
-Kernels release the GIL, but the Python between them is a fifth of the work. On two cores, taking turns at it costs
-more than a second process does to start, and no number of threads could be more than five times as fast as one.
+Kernels release the GIL, but the Python between them does not. On two cores, taking turns at it costs more than a second
+process does to start, and it would cap what more cores can add.
 """
 
 import contextlib

@@ -112,7 +112,7 @@ class Shards:
 
 @functools.lru_cache(1)
 def _in_this_process(collection: Path, _opening: str) -> Shards:
-    """The tasks of one update share their mappings, which would otherwise cost half as much as matching."""
+    """The tasks of one update share their mappings, since each task reads from most of the shards."""
     return Shards(collection)
 
 
