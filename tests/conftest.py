@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
@@ -20,11 +21,18 @@ os.environ["VEDUTE_NO_DEEP"] = "1"  # only the tests that take `default_model` d
 
 
 class KeptDecoders(Decoders):
+    """On Linux a worker ends with the thread that started it, so these are started by one that outlasts each mine."""
+
+    starter = ThreadPoolExecutor(1)
+
+    def _grow(self):
+        self.starter.submit((worker := super()._grow()).start).result()
+        return worker
+
     def start(self):
         pass
 
-    def close(self):
-        pass
+    _shrink = close = start
 
 
 @pytest.fixture(scope="session", autouse=True)
