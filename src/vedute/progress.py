@@ -4,6 +4,11 @@ import contextlib
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 Advance = Callable[[int], None]
 
@@ -63,10 +68,11 @@ class Progress:
 class TerminalProgress(Progress):
     """A bar with the time left for each stage, on standard error. In a log, a line for each stage."""
 
-    def __init__(self) -> None:
-        from rich.console import Console
+    @cached_property
+    def _console(self) -> "Console":
+        from rich.console import Console  # most commands never need it
 
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        return Console(stderr=True, markup=False, highlight=False, emoji=False)
 
     def note(self, message: str) -> None:
         self._console.print(printable(message), soft_wrap=True)

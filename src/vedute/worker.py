@@ -7,6 +7,7 @@ when the parent is killed. This one ends the moment that its pipe closes.
 import contextlib
 import ctypes
 import faulthandler
+import gc
 import importlib
 import os
 import pickle
@@ -236,6 +237,7 @@ def serve() -> None:
     global _server
     if sys.platform == "linux":  # the listener cannot see the pipe close while a hung codec holds the GIL
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    gc.set_threshold(10_000)  # imports make many objects and no garbage
     _server = _Server()
     DECODING.lender = _server.borrow
     warnings.filterwarnings("ignore", module="PIL")

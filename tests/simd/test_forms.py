@@ -64,14 +64,17 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
 
 def test_a_kernel_is_compiled_again_when_a_module_that_it_imports_changes(tmp_path):
     package = shutil.copytree(vedute.__path__[0], tmp_path / "vedute")
+    header = "import numpy as np\nfrom vedute.simd.compiler import kernel\n"
+    # The second time, this one comes from the cache, and the other is compiled against it.
+    (package / "steady.py").write_text(f"{header}@kernel\ndef empty(n):\n    return np.empty(n)\n")
     (package / "outer.py").write_text(
-        "from vedute.inner import value\nfrom vedute.simd.compiler import kernel\n"
-        "@kernel\ndef answer():\n    return value()\n"
+        f"from vedute.inner import value\nfrom vedute.steady import empty\n{header}"
+        "@kernel\ndef answer():\n    return len(empty(value()))\n"
     )
     for value in ("1", "22"):
         (package / "inner.py").write_text(
             f"from vedute.simd.compiler import step\n@step\ndef value():\n    return {value}\n"
         )
-        code = "from vedute.outer import answer; print(answer())"
+        code = "from vedute.outer import answer, empty; empty(0); print(answer())"
         assert run(code, PYTHONPATH=str(tmp_path), VEDUTE_CACHE=str(tmp_path / "cache")) == value
     assert list((tmp_path / "cache").rglob("*.nbc"))

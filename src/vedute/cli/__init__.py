@@ -1,5 +1,8 @@
 """The command line. Commands parse, call the library and print; heavy imports wait until one needs them."""
 
+import atexit
+import copy
+import gc
 import os
 import re
 import sys
@@ -73,7 +76,7 @@ _EXPERIMENTS: list[Command] = [
 ]
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
+        app.command(_command.__name__, rich_help_panel=_panel)(_command)
 for _command in _EXPERIMENTS:
     _evaluate.command()(_command)
 app.add_typer(_evaluate, name="evaluate", rich_help_panel="Study")
@@ -104,14 +107,26 @@ def _plain_cause(error: BaseException) -> str | None:
     return str(error) if isinstance(error, OSError) else None
 
 
+def _only_for(arguments: list[str]) -> typer.Typer:
+    """Typer would prepare every command before it looks which one is meant."""
+    if not (meant := [command for command in app.registered_commands if command.name in arguments[:1]]):
+        return app
+    lean = copy.copy(app)
+    lean.registered_commands, lean.registered_groups = meant, []
+    return lean
+
+
 def main() -> None:
+    gc.set_threshold(10_000)  # imports make many objects and no garbage
+    atexit.register(gc.freeze)  # a last collection would take a sixth of a search's time
     # Work runs on our own threads. BLAS would start one more for each core, and spin them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     warnings.filterwarnings("ignore", module="PIL")  # damaged EXIF is the photo's affair, and is read as unknown
     warnings.formatwarning = lambda message, *_, **__: f"{printable(str(message))}\n"
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(as_a_shell_would(app, sys.argv[1:]) if os.name == "nt" else None, prog_name="vedute")
+        arguments = as_a_shell_would(app, sys.argv[1:]) if os.name == "nt" else sys.argv[1:]
+        _only_for(arguments)(arguments, prog_name="vedute")
     except Exception as error:
         if not (cause := _plain_cause(error)):
             raise

@@ -1,27 +1,18 @@
-"""The decorators that turn a function into machine code, and the cache that makes that a one-time cost.
-
-Numba's own cache serves stale code after a callee in another file changes, and raises where nothing is writable.
-"""
+"""The decorators that turn a function into machine code."""
 
 import contextlib
-import functools
-import hashlib
-import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, codegen, config, event
+from numba.core import codegen, config, event
 from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
 from numpy._core._multiarray_umath import __cpu_features__
 
-from vedute.writing import cache_folder
+from vedute.simd.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PACKAGE = Path(__file__).parents[1]
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -41,7 +32,8 @@ CPU, CPU_FEATURES = _target()
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
-    compiled._cache = _Cache(function)
+    compiled._cache = KernelCache(function)
+    compiled._compilation_chain_init_hook = lambda: None  # it looks for Numba's extensions in every installed package
     return cast(Function, compiled)
 
 
@@ -63,67 +55,3 @@ def when_compiling(tell: Callable[[], None]) -> Iterator[None]:
 
     with event.install_listener("numba:compile", Listener()):
         yield
-
-
-@functools.cache
-def _sources(path: Path) -> frozenset[Path]:
-    """A module's file and those of all the vedute modules that it imports, however indirectly."""
-    imports = re.findall(r"^from vedute\.([\w.]+) import", path.read_text(encoding="utf-8"), re.MULTILINE)
-    files = (_PACKAGE.joinpath(*name.split(".")).with_suffix(".py") for name in imports)
-    return frozenset({path}).union(*(_sources(file) for file in files if file.is_file()))
-
-
-@functools.cache
-def _fingerprint(path: Path) -> str:
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(_sources(path)))).hexdigest()[:16]
-
-
-class _Locator(caching._CacheLocator):
-    def __init__(self, function: Any, path: str) -> None:
-        self._py_file = path
-        self._line = function.__code__.co_firstlineno
-
-    @classmethod
-    def from_function(cls, function: Any, path: str) -> "_Locator":
-        return cls(function, path)
-
-    def get_cache_path(self) -> str:
-        return str(Path(cache_folder(), "kernels", self.get_source_stamp()))
-
-    def get_source_stamp(self) -> str:
-        return _fingerprint(Path(self._py_file))
-
-    def get_disambiguator(self) -> str:
-        return str(self._line)
-
-
-class _Files(caching.CompileResultCacheImpl):
-    _locator_classes = (_Locator,)
-
-
-class _Index(caching.IndexDataCacheFile):
-    def save(self, key: Any, data: Any) -> None:
-        # Numba numbers a function's variants as it meets them, so two processes could each take the other's file.
-        name = f"{self._index_name}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.nbc"
-        self._save_data(name, data)
-        self._save_index(self._load_index() | {key: name})
-
-
-class _Cache(caching.FunctionCache):
-    _impl_class = _Files
-
-    def __init__(self, function: Any) -> None:
-        super().__init__(function)
-        self._cache_file = _Index(self._cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would first import all that compiling needs, SciPy included, which is half of a short command's time.
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-    @contextlib.contextmanager
-    def _guard_against_spurious_io_errors(self) -> Iterator[None]:
-        # A cache that cannot be read or written only costs the time to compile again.
-        with contextlib.suppress(OSError):
-            yield
