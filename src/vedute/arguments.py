@@ -1,11 +1,11 @@
-"""The forms in which callers may give paths, photos and options."""
+"""The forms in which callers may give photos and options."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypedDict
 
 from vedute.methods import choose
+from vedute.paths import PathInput, as_path
 from vedute.queries.filters import FILTERS, Filters, Subset
 from vedute.settings import Method
 
@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
     from vedute.queries.snapshot import Opened
-
-PathInput: TypeAlias = str | os.PathLike[str]
 
 
 class PhotoRecord(Protocol):
@@ -190,10 +188,6 @@ def expanded(query: Any) -> Any:
 def original_of(photo: Any) -> Any:
     """Where stored features will not do, a record stands for its file."""
     return [*map(original_of, photo)] if isinstance(photo, list | tuple) else expanded(getattr(photo, "path", photo))
-
-
-def as_path(path: PathInput) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111, as Path's own raises for a name such as "~old"
 
 
 def as_texts(paths: PathInput | Iterable[PathInput]) -> list[str]:

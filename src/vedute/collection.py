@@ -11,11 +11,9 @@ from vedute.arguments import (
     ExportOptions,
     Member,
     Members,
-    PathInput,
     Queries,
     RouteOptions,
     SearchOptions,
-    as_path,
     as_subset,
     as_texts,
     each_one,
@@ -26,6 +24,7 @@ from vedute.arguments import (
 from vedute.errors import DamagedCollection, UsageError
 from vedute.exports.formats import Chosen, export, update_report
 from vedute.methods import choose
+from vedute.paths import PathInput, as_path
 from vedute.progress import Progress, as_progress
 from vedute.queries import browse, curating
 from vedute.queries.browse import CopyGroups, Edge, Overview, Scenes, overview

@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from vedute.arguments import as_path
 from vedute.errors import VeduteError
 from vedute.exports.tables import write_csv
 from vedute.exports.targets import files_below
+from vedute.paths import as_path
 from vedute.progress import Progress, as_progress
 from vedute.queries.browse import Skipped
 from vedute.services.commons import CommonsQuery, CommonsSearch, commons

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Unpack
 
-from vedute.arguments import AnyPhoto, OwnMethods, PathInput, as_path, as_texts, original_of, with_mask
+from vedute.arguments import AnyPhoto, OwnMethods, as_texts, original_of, with_mask
 from vedute.collection import Collection
 from vedute.errors import UsageError
 from vedute.methods import choose
+from vedute.paths import PathInput, as_path
 from vedute.progress import Progress, as_progress
 from vedute.settings import MatchingOptions, Method, MiningOptions, Settings
 from vedute.store.folder import is_collection

@@ -4,6 +4,7 @@ import sys
 from importlib.util import find_spec
 
 import pytest
+from albums import names, shot
 
 import vedute
 
@@ -25,6 +26,11 @@ def test_a_name_that_only_starts_with_a_tilde_is_an_ordinary_name(mined_crowd, t
     with pytest.raises(vedute.VeduteError, match="does not exist"):
         vedute.open("~old.vedute")
     assert mined_crowd.collection.search("~old.jpg")[0].error
+    with pytest.raises(vedute.VeduteError, match="~places"):
+        mined_crowd.collection.explore(gazetteer="~places.csv")
+    shot(0).save("~new.jpg")
+    (tmp_path / "~list.txt").write_text("~new.jpg\n")
+    assert names(vedute.mine("~list.txt", "~c")) == ["~new.jpg"]
 
 
 def test_records_serve_wherever_photos_do(crowd_copy):

@@ -12,6 +12,7 @@ from vedute.errors import VeduteError
 from vedute.metadata.table_rows import has_header, read_table, text_of
 from vedute.metadata.tables import read_pairs_table
 from vedute.mining.stages.publish import photographers_of
+from vedute.paths import as_path
 from vedute.progress import Progress
 from vedute.queries.browse import edges
 from vedute.queries.snapshot import CollectionInput, Snapshot, reading
@@ -28,7 +29,7 @@ def read_graph(snapshot: Snapshot, graphs: GraphInput, progress: Progress, *, ra
     """A graph over the snapshot's nodes. One that is to be `ranked` needs similarities; otherwise they are 1."""
     names, found = NodeNames(snapshot), []
     for graph in graphs if isinstance(graphs, list | tuple) else [graphs]:
-        path = Path(graph if isinstance(graph, str | os.PathLike) else graph.path).expanduser()  # type: ignore[union-attr]
+        path = as_path(graph if isinstance(graph, str | os.PathLike) else graph.path)  # type: ignore[union-attr]
         rows = list(_edges(path, ranked))
         known = [(names[a], names[b], value) for a, b, value in rows if names[a] is not None and names[b] is not None]
         if len(known) < len(rows):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from vedute.arguments import as_path
 from vedute.errors import VeduteError
 from vedute.mining.check import check
+from vedute.paths import as_path
 from vedute.progress import Progress
 from vedute.queries.places.scan import nodes_with_position
 from vedute.queries.snapshot import CollectionInput, reading

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vedute.errors import UsageError, VeduteError
+from vedute.paths import as_path
 from vedute.sources.folders import display_name
 from vedute.sources.photo_names import PhotoNames
 from vedute.store import file_table
@@ -29,7 +30,7 @@ class Given(NamedTuple):
 def read_embeddings(embeddings: EmbeddingsInput) -> Given:
     """From a mapping of photos' names to vectors, or an .npz file of `names` and `vectors`, or of such a mapping."""
     if isinstance(embeddings, str | os.PathLike):
-        embeddings = _read_arrays(Path(embeddings).expanduser())
+        embeddings = _read_arrays(as_path(embeddings))
     if not isinstance(embeddings, Mapping) or not embeddings:
         raise UsageError("embeddings must be an .npz file, or a mapping from at least one photo's name to its vector")
     if "names" in embeddings or "vectors" in embeddings:

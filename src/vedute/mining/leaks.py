@@ -11,6 +11,7 @@ from pathlib import Path
 from vedute.errors import UsageError, VeduteError
 from vedute.exports.findings import prepare_table, write_table
 from vedute.methods import choose
+from vedute.paths import as_path
 from vedute.progress import Progress
 from vedute.queries.leaks import LEAK_KINDS, Leak, LeakKind, leaks_between
 from vedute.queries.search.query_sets import photos_in
@@ -47,7 +48,7 @@ def find_leaks(
         mined = [
             (len(photos), given, own)
             for photos, given, own in ((trained, train, train_sources), (tested, test, test_sources))
-            if is_collection(_path(given))
+            if is_collection(as_path(given))
         ]
         if mined and not os.path.lexists(folder):
             _, larger, known = max(mined)
@@ -70,13 +71,9 @@ def find_leaks(
     return found
 
 
-def _path(written: str) -> Path:
-    return Path(os.path.expanduser(written))  # noqa: PTH111, as Path's own raises for a name such as "~old"
-
-
 def _photos_of(written: str) -> tuple[dict[str, str], list[str]]:
     """Their names by their paths, and the sources that hold them."""
-    if not is_collection(_path(written)):
+    if not is_collection(as_path(written)):
         return {path: display_name(name) for path, name in photos_in(written).items()}, [written]
     with reading(written) as snapshot:
         photos = {path: name for name, path in names_and_paths(snapshot.store)}

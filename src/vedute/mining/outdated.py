@@ -13,6 +13,7 @@ from typing import Any
 from vedute.errors import UsageError, VeduteError
 from vedute.ids import ContentId
 from vedute.methods import Methods, bare_name, choose
+from vedute.paths import as_path
 from vedute.settings import BUILT_IN_MODEL, SETTINGS, Settings, Stage
 from vedute.sources.kinds import source_at
 from vedute.store import file_table, pair_table
@@ -62,7 +63,7 @@ def _model_name(deep: Any) -> str:
         return BUILT_IN_MODEL if deep else ""
     if not isinstance(deep, str | os.PathLike):
         raise UsageError(f"deep must be True, False, or a model's name or folder, not {deep!r}")
-    folder = Path(deep).expanduser()
+    folder = as_path(deep)
     is_name = isinstance(deep, str) and not deep.startswith((".", "~")) and not folder.is_absolute()
     return str(deep) if is_name and not (deep and folder.exists()) else str(folder.resolve())
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypedDict
 
 from vedute.errors import UsageError
 from vedute.options import Option, declared
+from vedute.paths import as_path
 from vedute.settings import within
 
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ def _names_in(listed: Listed) -> tuple[str, ...]:
     from vedute.metadata.name_lists import read_name_list
     from vedute.photos.formats import PHOTO_SUFFIXES
 
-    path = Path(os.path.expanduser(listed))  # noqa: PTH111, as Path's own raises for a name such as "~old"
+    path = as_path(listed)
     return (os.fspath(listed),) if path.suffix[1:].lower() in PHOTO_SUFFIXES else tuple(read_name_list(path))
 
 

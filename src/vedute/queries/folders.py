@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vedute.errors import UsageError
+from vedute.paths import as_path
 from vedute.queries.filters import Name
 from vedute.queries.snapshot import Snapshot, cached_per_snapshot
 from vedute.sources.exclusions import folded
@@ -54,7 +55,7 @@ def photos_under(snapshot: Snapshot, written: str | os.PathLike[str]) -> BoolArr
     known, of_photo = folders(snapshot)
     text = os.fspath(written).strip()
     if not isinstance(written, Name):
-        path = _as_folder(os.path.realpath(os.path.expanduser(text)))  # noqa: PTH111, as Path's own raises for "~old"
+        path = _as_folder(os.path.realpath(as_path(text)))
         if any(within := [folder.path.startswith(path) for folder in known]):
             return np.array(within)[of_photo]
     name = _as_folder(posixpath.normpath(text.replace("\\", "/")) if "://" not in text else text)

@@ -14,6 +14,7 @@ import numpy as np
 
 from vedute.errors import VeduteError
 from vedute.ids import ContentId, Node, PhotoNumber
+from vedute.paths import as_path
 from vedute.store.channels import THUMBNAILS, ChannelReader
 from vedute.store.folder import Store
 from vedute.store.marks import Mark, marked_photos
@@ -197,6 +198,6 @@ CollectionInput: TypeAlias = Opened | str | os.PathLike  # a `Collection`, or it
 @contextlib.contextmanager
 def reading(collection: CollectionInput) -> Iterator[Snapshot]:
     """Writers wait until the block ends, so long work belongs after it."""
-    folder = Path(collection).expanduser() if isinstance(collection, str | os.PathLike) else collection.path
+    folder = as_path(collection) if isinstance(collection, str | os.PathLike) else collection.path
     with contextlib.closing(Store(folder)) as store, Snapshots(store).latest() as snapshot:
         yield snapshot

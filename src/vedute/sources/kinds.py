@@ -29,6 +29,7 @@ from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 from urllib.parse import unquote, urlsplit
 
 from vedute.errors import UnreadablePhoto, VeduteError
+from vedute.paths import as_path
 from vedute.photos.formats import PHOTO_SUFFIXES, SIGNATURE_BYTES, sniff
 from vedute.sources.exclusions import ARCHIVE_ENDING, excludes
 from vedute.sources.folders import Found, Listing, SidecarsIn, find_photos, inode_stamp, list_sidecars, photos_among
@@ -178,7 +179,7 @@ class PathList(Source):
 
     @classmethod
     def named(cls, written: str) -> Self | None:
-        path = Path(written).expanduser()
+        path = as_path(written)
         is_list = path.suffix.lower() in (".txt", ".lst", ".list") and not path.is_dir()
         return cls(f"{_absolute(path)}!list") if is_list else None
 
@@ -200,7 +201,7 @@ class PathList(Source):
                 relative, address = _listed_address(written)
                 files[relative], addresses[relative] = _unfetched(relative), address
                 continue
-            photo = path.parent / Path(written).expanduser()
+            photo = path.parent / as_path(written)
             relative = _absolute(photo)
             try:
                 if photo.is_dir():
@@ -235,7 +236,7 @@ class Archive(Source):
 
     @classmethod
     def named(cls, written: str) -> Self | None:
-        path = Path(written).expanduser()
+        path = as_path(written)
         is_archive = re.search(f"{ARCHIVE_ENDING}$", path.name, re.IGNORECASE) and not path.is_dir()
         return cls(f"{_absolute(path)}!/") if is_archive else None
 
@@ -293,7 +294,7 @@ class Folder(Source):
 
     @classmethod
     def named(cls, written: str) -> Self | None:
-        path = Path(written).expanduser()
+        path = as_path(written)
         return cls(str(path.resolve()).rstrip(os.sep) + os.sep) if path.is_dir() else None
 
     @staticmethod
@@ -351,7 +352,7 @@ class SingleFile(Source):
 
     @classmethod
     def named(cls, written: str) -> Self:
-        return cls(_absolute(Path(written).expanduser()))
+        return cls(_absolute(as_path(written)))
 
     @staticmethod
     def owns(location: str) -> bool:

@@ -15,6 +15,7 @@ from vedute.metadata.tables import (
     METADATA_COLUMNS,
     position_in,
 )
+from vedute.paths import as_path
 from vedute.places.gazetteer import Article, Gazetteer, Place, article_url, rank_articles
 from vedute.places.tags import Labelled, Tag
 
@@ -59,7 +60,7 @@ class Articles:
     """For the length of one call. A service that fails is not asked again, and `warning` tells of it."""
 
     def __init__(self, gazetteer: GazetteerInput = None, wikipedia: bool = False) -> None:
-        self.gazetteer = None if gazetteer is None else _load(Path(gazetteer).expanduser())
+        self.gazetteer = None if gazetteer is None else _load(as_path(gazetteer))
         self.wikipedia = None
         self.are_wanted = gazetteer is not None or wikipedia
         if wikipedia:

@@ -16,6 +16,7 @@ import numpy as np
 from vedute.errors import UnreadablePhoto, UsageError
 from vedute.metadata.file_names import with_time_in_name
 from vedute.metadata.record import Metadata, clock_reading, names_a_day
+from vedute.paths import as_path
 from vedute.places.gazetteer import Article
 from vedute.places.geodesy import metres_between
 from vedute.places.stops import find_stops, interpolate, middle
@@ -215,7 +216,7 @@ def _outsiders(
 
     shots: dict[Path, _Shot] = {}
     sidecars_in = cache(list_sidecars)
-    for source in (Path(source).expanduser() for source in sources):
+    for source in (as_path(source) for source in sources):
         listing = find_photos(source, pass_over=is_collection, sidecars_in=sidecars_in)
         left_out += [LeftOut(display_name(str(source / folder)), reason) for folder, reason in listing.unreadable]
         for file in listing.files:
