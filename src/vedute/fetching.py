@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vedute.errors import VeduteError
-from vedute.exports.tables import write_csv
+from vedute.exports.tables import joined_tags, write_csv
 from vedute.exports.targets import files_below
 from vedute.paths import as_path
 from vedute.progress import Progress, as_progress
@@ -226,7 +226,7 @@ def _sidecar(result: SearchHit) -> bytes:
 
 def _write_table(path: Path, results: Sequence[SearchHit]) -> None:
     rows = (
-        (_name(r), r.search_rank, "; ".join(r.photo.tags), *(getattr(r.photo, column) for column in _COLUMNS))
+        (_name(r), r.search_rank, joined_tags(r.photo.tags), *(getattr(r.photo, column) for column in _COLUMNS))
         for r in results
     )
     write_csv(path, _HEADER, rows)

@@ -122,11 +122,22 @@ def test_what_could_be_misread_is_refused_with_its_place_and_remedy(text, messag
         *(("Café “città”", encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")),
         ("Красная площадь", "cp1251"),
         ("東京タワー", "cp932"),
+        ("Ακρόπολη της Αθήνας", "cp1253"),
+        ("ירושלים העתיקה", "cp1255"),
+        ("Málaga, Cádiz", "cp1252"),
     ],
 )
 def test_text_is_read_in_the_encodings_that_spreadsheets_save(title, encoding, read):
     rows = "photo\ttitle\r\n" + "a.jpg\twall\r\n" * 3 + f"b.jpg\t{title}\r\n"
     assert read(rows.encode(encoding))[-1][1].title == title
+
+
+@pytest.mark.parametrize(("title", "encoding"), [("Dvořák", "cp1250"), ("Klaipėda", "cp1257")])
+def test_text_that_reads_two_ways_is_refused_with_both(title, encoding, read):
+    rows = f"photo;title\r\na.jpg;wall\r\nb.jpg;{title}\r\n".encode(encoding)
+    other = title.encode(encoding).decode("cp1252")
+    with pytest.raises(VeduteError, match=f'line 3: "{title}" could also be "{other}"'):
+        read(rows)
 
 
 def test_an_accent_far_down_a_table_is_seen(read):
@@ -154,6 +165,10 @@ def test_a_workbook_gives_every_sheet_of_photos_with_its_cells_as_they_were_type
     book["Trip"].append(["b.jpg", 1, 2, "soon"])
     book.save(path)
     with pytest.raises(VeduteError, match='sheet "Trip", row 5: "soon"'):
+        read_metadata_table(path)
+    book["Trip"].cell(5, 4, -1e12).number_format = "[h]:mm"  # at which the library panics
+    book.save(path)
+    with pytest.raises(VeduteError, match="damaged"):
         read_metadata_table(path)
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(VeduteError, match="damaged"):

@@ -48,6 +48,7 @@ def chosen(collection, **subset):
         ({"where": "label="}, [4]),
         ({"where": ["score>-1", "score<=0.5"]}, [0]),
         ({"where": {"score": [3, -1]}}, [1, 2]),
+        ({"where": "score=3,000"}, []),
         ({"where": {"subject": "Petra, Jordan", "owner": "ann"}}, [0]),
     ],
 )
@@ -123,3 +124,14 @@ def test_forget_erases_a_photos_cells_and_then_the_tables(collection, tmp_path):
     assert b"tinned-secret" not in all_bytes(own) and own.photos(where="score=3")[0].columns["Label"] == "cat"
     own.forget(collection.path.parent / "table.csv")
     assert b"Petra" not in all_bytes(own) and not any(photo.columns for photo in own.photos())
+
+
+def test_an_exported_table_is_read_back_without_its_guards_against_formulas(tmp_path):
+    (tmp_path / "a/@ada").mkdir(parents=True)
+    shot(0).save(tmp_path / "a/@ada/1.jpg")
+    (tmp_path / "own.csv").write_text("photo,owner,title,+grade\n@ada/1.jpg,@ada,'tis the sea,-b\n")
+    first = vedute.mine(tmp_path / "a", tmp_path / "c", metadata=tmp_path / "own.csv")
+    first.export("csv", table := tmp_path / "table.csv")
+    assert "'@ada/1.jpg" in table.read_text()
+    [photo] = vedute.mine(tmp_path / "a", tmp_path / "d", metadata=table).photos(only=table)
+    assert (photo.owner, photo.title, photo.columns) == ("@ada", "'tis the sea", {"+grade": "-b"})

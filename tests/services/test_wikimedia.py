@@ -15,6 +15,7 @@ from albums import shot
 from loopback import serving
 
 import vedute
+from vedute.metadata.tables import read_metadata_table
 from vedute.places.geodesy import metres_between
 from vedute.queries.places.articles import Articles
 from vedute.services import commons, http, wikimedia
@@ -75,7 +76,8 @@ class Wikimedia:
             reply["warnings"] = {"search": {"warnings": self.warning}}
         # The categories never fit in one reply, and what is finished is not sent again.
         for page in pages:
-            page["categories"] = [{"title": "Category:" + ("Boats" if "clcontinue" in asked else "Venice, Italy")}]
+            is_boats = "clcontinue" in asked and page["pageid"] != 2
+            page["categories"] = [{"title": "Category:" + ("Boats" if is_boats else "Venice, Italy")}]
             page |= {} if "clcontinue" in asked else described(page["pageid"], f"{url}/{asked['iiurlwidth']}px")
         if "clcontinue" not in asked:
             return reply | {"continue": {"clcontinue": "1|Boats", "continue": "||imageinfo|coordinates"}}
@@ -160,6 +162,7 @@ def test_photos_from_commons_are_mined_with_their_credits(site, command, tmp_pat
     assert (photos[0].owner, photos[0].tags, photos[0].lat) == ("Ada & Co", ("Venice, Italy", "Boats"), 45.003)
     row = next(csv.DictReader((tmp_path / "f/metadata.csv").read_text().splitlines()))
     assert (row["licence"], row["page"][-7:], row["search_rank"]) == ("CC BY-SA 4.0", "curid=3", "1")
+    assert read_metadata_table(tmp_path / "f/metadata.csv")[2][1].tags == ("Venice, Italy",)
     assert not any(CONTACT.encode() in file.read_bytes() for file in (tmp_path / "f").iterdir())
 
 

@@ -82,10 +82,10 @@ def photo_rows(export: Export) -> list[dict[str, Any]]:
 
 def flat_rows(export: Export) -> list[dict[str, Any]]:
     """The same for formats that have no lists."""
-    return [row | {"tags": _joined(row["tags"]) or None} for row in photo_rows(export)]
+    return [row | {"tags": joined_tags(row["tags"]) or None} for row in photo_rows(export)]
 
 
-def _joined(tags: tuple[str, ...]) -> str:
+def joined_tags(tags: Sequence[str]) -> str:
     # Without a semicolon, `mine --metadata` would take the comma in a lone tag for the separator.
     return "; ".join(tags) + ";" * (len(tags) == 1 and "," in tags[0])
 
@@ -93,7 +93,7 @@ def _joined(tags: tuple[str, ...]) -> str:
 def write_photos(export: Export) -> Exported:
     chosen = export.chosen
     columns = photo_columns(chosen) | group_columns(chosen)
-    columns["tags"] = list(map(_joined, columns["tags"]))
+    columns["tags"] = list(map(joined_tags, columns["tags"]))
     for name, column in further_columns(export.snapshot).items():
         columns[name] = [column.texts[code] for code in column.codes[chosen.numbers].tolist()]
     write_csv(export.path, list(columns), zip(*columns.values(), strict=True))

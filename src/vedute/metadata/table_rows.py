@@ -1,5 +1,6 @@
 """The rows of a table as people save it: a workbook, CSV, TSV or JSON, with their own names for the columns."""
 
+import codecs
 import csv
 import io
 import json
@@ -19,8 +20,14 @@ Headings = Mapping[str, Sequence[str]]
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 100
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-# What spreadsheets save. Of the Latin code pages only one is listed, since a few accents cannot tell them apart.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030", "cp949")
+# What spreadsheets save. A few accents cannot tell the Latin code pages apart: "España" is also "Espańa".
+_OTHER_LATIN = ("cp1250", "cp1254", "cp1257")
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", *_OTHER_LATIN),
+    *("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "big5hkscs", "cp949"),
+)
+_SAVE_AGAIN = 'save it as .xlsx or "CSV UTF-8"'
+_FORMULA_GUARD = re.compile(r"^'(?=[-=+@\t\r])")  # what exports put before a name such as "@ada/1.jpg"
 NO_VALUE = frozenset({"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"})
 
 
@@ -59,11 +66,16 @@ def text_of(path: Path) -> str:
     import chardet
 
     data = _bytes_of(path)
-    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    if codecs.lookup(encoding).name in _OTHER_LATIN:
+        for number, line in enumerate(data.splitlines(), 1):
+            for word in re.findall(rb"[\w\x80-\xff]{1,80}", b"" if line.isascii() else line):
+                if (one := word.decode(encoding, "replace")) != (other := word.decode("cp1252", "replace")):
+                    raise VeduteError(f'{path}, line {number}: "{one}" could also be "{other}"; {_SAVE_AGAIN}')
     try:
-        return io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8").read()
+        return io.TextIOWrapper(io.BytesIO(data), encoding).read()
     except UnicodeError:
-        raise VeduteError(f'{path} is not text in one encoding; save the table as .xlsx or "CSV UTF-8"') from None
+        raise VeduteError(f"{path} is not text in one encoding; {_SAVE_AGAIN}") from None
 
 
 def _bytes_of(path: Path) -> bytes:
@@ -87,7 +99,9 @@ def _sheets(path: Path) -> dict[str, str]:
             text = io.StringIO()
             csv.writer(text, lineterminator="\n").writerows(map(_as_typed, row) for row in rows)
             sheets[name] = text.getvalue()
-    except CalamineError as error:
+    except BaseException as error:  # a Rust panic is no `Exception`, and its class cannot be imported
+        if not isinstance(error, CalamineError) and type(error).__name__ != "PanicException":
+            raise
         raise VeduteError(f"{path} is damaged, has a password or is no workbook ({error}); save it again") from None
     return sheets
 
@@ -145,10 +159,10 @@ def _no_header(path: Path, columns: Headings, required: Sequence[str]) -> Vedute
 def _split(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
     """Rows with the line that each starts on. A `csv.Error` is raised with that line as its second argument."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
-    line = 1
+    line, has_guards = 1, "'" in text
     try:
         for values in reader:
-            yield line, values
+            yield line, [_FORMULA_GUARD.sub("", value) for value in values] if has_guards else values
             line = reader.line_num + 1
     except csv.Error as error:
         raise csv.Error(str(error), line) from None

@@ -27,7 +27,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 # A comma before just three digits may part thousands or begin a fraction.
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+|(?![1-9]\d{0,2},\d{3}$)\d+,\d+)(e[-+]?\d{1,3})?", re.IGNORECASE)
-_WHOLE = re.compile(r"(-?\d+)[.,]0+")
+_WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")  # but 1,000 may be a thousand
 _MAX_NAMED = 12
 
 
