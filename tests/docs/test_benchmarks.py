@@ -29,4 +29,6 @@ def names_taken_from_vedute(source):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("benchmarks/**/*.py")), ids=lambda path: path.stem)
 def test_what_a_benchmark_takes_from_vedute_exists(path):
     for name in names_taken_from_vedute(path.read_text(encoding="utf-8")):
+        if name.startswith("vedute.exports.colmap."):
+            pytest.importorskip("pycolmap")
         pkgutil.resolve_name(name)

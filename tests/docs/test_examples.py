@@ -155,6 +155,8 @@ def reader(inputs, tmp_path, monkeypatch, text_model):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if {"sh", "python"} & dict(blocks_of(page)).keys()])
 def test_the_examples_run(reader, page):
+    if page == "docs/guide/colmap.md":
+        pytest.importorskip("pycolmap")
     for language, block in blocks_of(page):
         if language in ("sh", "python"):
             getattr(reader, language)(block)
