@@ -149,7 +149,7 @@ def leaks(
     from vedute.mining.leaks import find_leaks
 
     return find_leaks(
-        lambda sources, folder: mine(sources, folder, progress=progress).close(),
+        lambda sources, folder, **settings: mine(sources, folder, progress=progress, **settings).close(),
         *(os.fspath(given.path if isinstance(given, Collection) else given) for given in (train, test)),
         up_to=up_to,
         output=None if output is None else as_path(output),

@@ -201,6 +201,14 @@ def test_a_folder_an_archive_or_a_collection_is_searched_photo_by_photo(sets, tm
         train.search(other, output=shutil.copy(folder / "test/0.jpg", tmp_path / "own.csv"))
 
 
-def test_a_collection_is_searched_by_its_stored_embeddings(crawl):
+def test_a_collection_is_searched_by_its_stored_embeddings(crawl, tmp_path):
     found = {row["query"]: row for row in crawl.search(crawl.path, by="meaning", k=1).rows()}
     assert found["dog/03.png"]["photo"] == "dog/03.png" and found["owl/bare.png"]["error"]
+    other = vedute.mine(crawl.photos()[0].path, tmp_path / "c", embeddings={crawl.photos()[0].path: [1, 2]})
+    assert "it has 2 dimensions" in crawl.search(other, by="meaning")[0].error
+
+
+def test_looking_for_leaks_prepares_no_photo_for_search_by_words(sets, text_model, tmp_path):
+    train = vedute.mine(sets[0] / "train/0.jpg", tmp_path / "c", text_search=True)
+    assert vedute.leaks(train, sets[0] / "test/3.jpg", up_to="copies", progress=(log := Log())) == []
+    assert "Preparing search by words" not in log.steps and train.settings.text_search

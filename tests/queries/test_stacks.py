@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 import vedute
 from vedute.cli import app
 from vedute.features.sift import sift
-from vedute.matching.edits import are_edits
 from vedute.matching.registration import mirror_features
+from vedute.matching.retakes import judge_kinship
 from vedute.queries.query_image import QueryImage
 from vedute.queries.records import as_json
 from vedute.queries.sparing import Candidate, spare
@@ -109,25 +109,29 @@ def test_another_subject_page_or_hour_is_another_picture_and_a_pan_is_no_chain(s
     assert all(max(own) - min(own) <= 2 for own in steps)
 
 
-def described(picture):
-    return QueryImage.describe(picture, vedute.Settings()).described
+def are_edits(*pictures):
+    first, second = (QueryImage.describe(picture, vedute.Settings()).described for picture in pictures)
+    colours = {
+        own.key: np.asarray(picture.convert("RGB").resize(own.picture().shape[::-1]))
+        for own, picture in zip((first, second), pictures, strict=True)
+    }
+    return judge_kinship(first, second, colours.get, vedute.Settings()).is_edit
 
 
 def test_a_collage_a_closer_shot_and_another_page_of_a_template_are_no_edits():
-    a, settings = photograph(1), vedute.Settings()
+    a = photograph(1)
     collage = photograph(5, (720, 360)).copy()
     collage.paste(a)
     closer = a.transform(
         a.size, Image.Transform.PERSPECTIVE, (0.6, 0, 90, 0, 0.6, 70, 1e-4, 0), Image.Resampling.BICUBIC
     )
     pictures = {"crop": ImageOps.mirror(a.crop((90, 70, 380, 290))), "collage": collage, "closer": closer}
-    original = described(a)
-    assert [name for name, other in pictures.items() if are_edits(original, described(other), settings)] == ["crop"]
-    assert not are_edits(*(described(PRINTED["table"](number, Style(None, 1, False))) for number in (0, 1)), settings)
+    assert [name for name, other in pictures.items() if are_edits(a, other)] == ["crop"]
+    assert not are_edits(*(PRINTED["table"](number, Style(None, 1, False)) for number in (0, 1)))
     titled = [a.copy(), a.copy()]
     for picture, words in zip(titled, ("Sales in May", "Costs of June"), strict=True):
         ImageDraw.Draw(picture).text((150, 160), words, "white", ImageFont.load_default(30))
-    assert not are_edits(*map(described, titled), settings)
+    assert not are_edits(*titled)
 
 
 def test_mirrored_features_are_those_of_the_mirrored_picture():
@@ -195,14 +199,16 @@ def test_the_rest_holds_only_what_can_go_and_counts_only_what_that_frees(own, tm
     (photos / "a-link.jpg").symlink_to("a-crop.jpg")
     (photos / "a-hard.jpg").hardlink_to(photos / "a.jpg")
     (tmp_path / "elsewhere.jpg").hardlink_to(photos / "a-border.jpg")
-    photograph(1).resize((440, 330)).save(photos / "a-pages.tif", save_all=True, append_images=[photograph(2)])
+    for name, size in ("a-pages.tif", (440, 330)), ("a-film.avif", (400, 300)):
+        pages = [photograph(number).resize(size) for number in (1, 2)]
+        pages[0].save(photos / name, save_all=True, append_images=pages[1:], speed=10)
     again(own)
     own.pin("a-grey.jpg")
     stack = stack_with(own, "a.jpg")
     assert {file.photo: file.kept for file in stack.files[1:] if file.kept} == {
         **dict.fromkeys(["a-link.jpg", "a-crop.jpg", "a-hard.jpg"], "linked"),
         "a-grey.jpg": "pinned",
-        "a-pages.tif": "frames",
+        **dict.fromkeys(["a-pages.tif", "a-film.avif"], "frames"),
     }
     assert stack.frees == sum((photos / name).stat().st_size for name in ("a-twin.jpg", "a-mirrored.jpg"))
     assert stack_with(own, "a.jpg", min_size=500).rest == ("a-border.jpg",)

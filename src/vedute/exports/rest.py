@@ -28,8 +28,8 @@ def listing(found: Sequence[Stack], *, null: bool) -> tuple[bytes, int]:
 
 def write(export: Export, *, null: bool = False, up_to: StackKind = "retakes") -> Rest:
     if export.chosen.is_views:
-        raise UsageError("the format rest is of stacks, so it takes no k, cover or connected")
-    found = stacks(export.snapshot, up_to, export.selection.subset)
+        raise UsageError("the format rest is of stacks, so it takes no k, share, cover or connected")
+    found = stacks(export.snapshot, up_to, export.selection.subset, export.progress)
     data, left_out = listing(found, null=null)
     write_whole(Path(os.path.realpath(export.path)), data)
     notes = [f"Left out {counted(left_out, 'path')} with a line break; --null lists those too."] if left_out else []

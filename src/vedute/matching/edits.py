@@ -12,17 +12,8 @@ from numpy.typing import NDArray
 from vedute.matching.kinship import Kinship, Relative
 from vedute.matching.photometric import TILE, Tones, compare_tiles, smoothed
 from vedute.matching.plainness import Grey
-from vedute.matching.registration import (
-    Outline,
-    Registration,
-    mirror_photo,
-    moved,
-    outline,
-    register,
-    shares_in_common,
-)
+from vedute.matching.registration import Outline, Registration, moved, outline, shares_in_common
 from vedute.matching.verification import DescribedPhoto
-from vedute.settings import Settings
 
 _MIN_CONTAINED = 0.93  # of one picture, in the other; straightening may leave blank corners
 _MIN_CROP = 0.12  # of the whole
@@ -42,14 +33,6 @@ _ONE_INK = 0.75  # of the difference in a tile, that has one sign
 _MIDDLE = 0.6  # of each side. Captions and logos lie outside it, and a subject inside
 _MAX_CHANGED, _MAX_CAPTION = 0.08, 0.12  # of the tiles
 _CHANGED_BY_NOISE = 0.6  # times the usual mismatch: a clean pair is judged more strictly
-
-
-def are_edits(first: DescribedPhoto, second: DescribedPhoto, settings: Settings) -> bool:
-    """Whether they are one picture, either way round and mirrored or not. Most copies of a photo are too."""
-    return any(
-        (found := register(first, other, settings)) and found.is_flat and lay_over(first, other, found).is_edit
-        for other in (second, mirror_photo(second))
-    )
 
 
 def lay_over(first: DescribedPhoto, second: DescribedPhoto, registration: Registration) -> Kinship:

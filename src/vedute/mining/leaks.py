@@ -26,7 +26,7 @@ _HEADER = [field.name for field in fields(Leak)]
 
 
 def find_leaks(
-    mine: Callable[[list[str], Path], object],
+    mine: Callable[..., object],
     train: str,
     test: str,
     *,
@@ -44,7 +44,7 @@ def find_leaks(
         raise UsageError("the training set and the test set are the same files")
     with contextlib.ExitStack() as stack:
         folder = collection or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vedute-")), "leaks")
-        wanted = [*train_sources, *test_sources]
+        wanted, settings = [*train_sources, *test_sources], {}
         mined = [
             (len(photos), given, own)
             for photos, given, own in ((trained, train, train_sources), (tested, test, test_sources))
@@ -55,7 +55,8 @@ def find_leaks(
             with reading(larger) as snapshot:  # so that nobody writes to it meanwhile
                 shutil.copytree(snapshot.store.folder, folder, copy_function=_copy_or_link)
             wanted = [source for source in wanted if source not in known] or wanted
-        mine(wanted, folder)
+            settings["text_search"] = False  # it would take far longer than all the rest
+        mine(wanted, folder, **settings)
         with reading(folder) as snapshot:
             read = {path for _, path in names_and_paths(snapshot.store)}
             for name, photos in (train, trained), (test, tested):

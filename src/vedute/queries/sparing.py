@@ -27,7 +27,7 @@ Reason = Literal[
     "outside the subset",
 ]
 
-_MAY_HAVE_FRAMES = ".gif", ".png", ".apng", ".tif", ".tiff", ".webp"
+_MAY_HAVE_FRAMES = ".gif", ".png", ".apng", ".tif", ".tiff", ".webp", ".avif"
 
 
 class Candidate(NamedTuple):

@@ -169,9 +169,10 @@ def _verdicts(export: Export, photos: dict[PhotoNumber, Photo], estimates: bool)
 
 def _roles_in_stacks(export: Export, up_to: StackKind) -> dict[str, tuple[int, str]]:
     """By name, the number of a photo's stack and a key of `STACK_KEYWORDS`."""
+    found = find_stacks(export.snapshot, up_to, export.selection.subset, export.progress)
     return {
         file.photo: (number, "best" if file.kept == "best" else "kept" if file.kept else "rest")
-        for number, stack in enumerate(find_stacks(export.snapshot, up_to, export.selection.subset), 1)
+        for number, stack in enumerate(found, 1)
         for file in stack.files
     }
 

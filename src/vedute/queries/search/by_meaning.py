@@ -85,10 +85,11 @@ def _vector(
     settings: Settings, digest: str | None, embeddings: EmbeddingTable, query: Any, stored: Embedding | str | None
 ) -> Embedding | str:
     """The query's embedding, or why it has none."""
-    if stored is not None:
-        return stored
+    if isinstance(vector := stored, str):
+        return vector
     try:
-        vector = unit_vector(query, "it") if _is_vector(query) else _embedded(settings, digest, query)
+        if vector is None:
+            vector = unit_vector(query, "it") if _is_vector(query) else _embedded(settings, digest, query)
     except (UnreadablePhoto, UsageError, MissingExtra) as error:
         return str(error)
     if len(vector) != embeddings.vectors.shape[1]:
