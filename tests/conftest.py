@@ -1,3 +1,5 @@
+import gc
+import io
 import json
 import os
 import shutil
@@ -11,6 +13,7 @@ from unittest import mock
 import pytest
 
 import vedute
+from vedute.cli import main
 from vedute.features.deep import built_in_weights
 from vedute.features.weights import ModelUnavailable
 from vedute.mining.executors.decoders import Decoders
@@ -18,6 +21,11 @@ from vedute.simulation.crowd import simulate_crowd
 from vedute.simulation.render import Truth
 
 os.environ["VEDUTE_NO_DEEP"] = "1"  # only the tests that take `default_model` depend on a download
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk through every library that the tests import
+    gc.set_threshold(10_000)
 
 
 class KeptDecoders(Decoders):
@@ -113,6 +121,29 @@ class Command:
         return json.loads(self(*arguments, "--json", **options).stdout)
 
 
+class CommandHere(Command):
+    """The same in this process, which saves a second. Each command should also run once in its own."""
+
+    def __call__(self, *arguments, status=0):
+        out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+        with (
+            mock.patch.multiple(sys, argv=["vedute", *map(str, arguments)], stdout=out, stderr=err),
+            mock.patch.dict(os.environ),
+            mock.patch("warnings.formatwarning"),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        printed = (stream.buffer.getvalue().decode() for stream in (out, err))
+        done = subprocess.CompletedProcess(arguments, ended.value.code, *printed)
+        assert done.returncode == status, done.stderr
+        return done
+
+
 @pytest.fixture(scope="session")
 def command():
     return Command()
+
+
+@pytest.fixture(scope="session")
+def command_here():
+    return CommandHere()

@@ -269,7 +269,7 @@ def test_wrong_options_are_refused(awkward, tmp_path, format, options, message):
         awkward.export(format, tmp_path / "a", **options)
 
 
-def test_the_command_passes_options_on_and_prints_the_record(awkward, command, tmp_path):
+def test_the_command_passes_options_on_and_prints_the_record(awkward, command, command_here, tmp_path):
     record = command.json("export", awkward.path, "--format", "split", "-o", tmp_path / "a.csv", "--test", "0.7")
     assert (record["format"], record["test"], record["ratio"]) == ("split", 3, 0.75)
-    assert "ratio: 0.25" in command("export", awkward.path, "--format", "split", "-o", tmp_path / "a.csv").stdout
+    assert "ratio: 0.25" in command_here("export", awkward.path, "--format", "split", "-o", tmp_path / "a.csv").stdout

@@ -28,11 +28,11 @@ def test_features_are_drawn_and_a_shifted_picture_repeats_them(command, tmp_path
     assert score["repeatability"] > 0.8 and score["correct_matches"] > 500
 
 
-def test_a_shapes_parts_are_compared_with_leaving_it_whole(command, tmp_path):
+def test_a_shapes_parts_are_compared_with_leaving_it_whole(command, command_here, tmp_path):
     mask = Image.new("L", (300, 140))
     for box in (20, 20, 120, 120), (180, 20, 280, 120), (120, 62, 180, 78):
         ImageDraw.Draw(mask).rectangle(box, 255)
     mask.convert("RGB").save(whole := tmp_path / "whole.png")
     assert command.json("shape", whole, "--labels", parts := tmp_path / "parts.png")["parts"] >= 2
     assert command.json("evaluate", "partitions", parts, parts) == {"hamming": 0, "rand": 0}
-    assert command.json("evaluate", "partitions", parts, whole)["rand"] == pytest.approx(0.52, abs=0.04)
+    assert command_here.json("evaluate", "partitions", parts, whole)["rand"] == pytest.approx(0.52, abs=0.04)

@@ -75,15 +75,15 @@ def test_a_mask_that_makes_no_sense_is_refused(mask):
         vedute.match(invented_picture(0), invented_picture(0), mask=mask)
 
 
-def test_the_command_draws_the_matches_but_never_over_a_photo(command, tmp_path):
+def test_the_command_draws_the_matches_but_never_over_a_photo(command, command_here, tmp_path):
     a, b, drawing = (tmp_path / name for name in ("a.png", "b.png", "matches.png"))
     for shot, path in enumerate((a, b)):
         take_shot(invented_picture(0), shot).save(path)
     before = b.read_bytes()
-    for _ in range(2):
-        answer = command.json("match", a, b, "--draw", drawing)
+    for run in command, command_here:
+        answer = run.json("match", a, b, "--draw", drawing)
     assert answer["matched"] and len(answer["points"]) == answer["inliers"]
     assert Image.open(drawing).width > 640
-    assert "not drawn by vedute" in command("match", a, b, "--draw", b, status=1).stderr
+    assert "not drawn by vedute" in command_here("match", a, b, "--draw", b, status=1).stderr
     assert b.read_bytes() == before
-    assert "missing.jpg" in command("match", a, tmp_path / "missing.jpg", status=1).stderr
+    assert "missing.jpg" in command_here("match", a, tmp_path / "missing.jpg", status=1).stderr

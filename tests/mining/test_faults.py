@@ -62,7 +62,7 @@ def test_kills_at_any_moment_end_in_the_result_of_one_clean_run(mined_crowd, tmp
 
 
 @posix_only
-def test_a_full_disk_gets_a_message_and_the_run_resumes(command, tmp_path):
+def test_a_full_disk_gets_a_message_and_the_run_resumes(command, command_here, tmp_path):
     import resource
 
     def limit():
@@ -73,7 +73,7 @@ def test_a_full_disk_gets_a_message_and_the_run_resumes(command, tmp_path):
     album(tmp_path / "a", [1, 2, 3], 4)
     assert "cannot" in command("mine", "-o", tmp_path / "c", preexec_fn=limit, status=1).stderr
     assert len(names(collection)) == 3 and not collection.overview().finished
-    assert command.json("mine", "-o", tmp_path / "c")["photos"] == 15
+    assert command_here.json("mine", "-o", tmp_path / "c")["photos"] == 15
 
 
 def decoder_that(tmp_path, does):
@@ -126,12 +126,18 @@ def test_readers_write_nothing(crowd_copy, command):
     assert state() == before
 
 
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sound")
+    collection = vedute.mine(album(folder / "a"), folder / "c")
+    assert collection.check().damaged == ()
+    return collection
+
+
 @pytest.mark.parametrize("kind", ["sift", "thumbnails", "vocabulary", "segment", "weights", "summary"])
 @pytest.mark.parametrize("harm", ["flip", "cut", "delete"])
-def test_check_rebuilds_a_damaged_shard(tmp_path, kind, harm):
-    with vedute.mine(album(tmp_path / "a"), tmp_path / "c") as collection:
-        before = results(collection)
-        assert collection.check().damaged == ()
+def test_check_rebuilds_a_damaged_shard(sound, tmp_path, kind, harm):
+    collection, before = vedute.open(shutil.copytree(sound.path, tmp_path / "c")), results(sound)
     shard = min((tmp_path / "c/shards").glob(f"{kind}-*"))
     data = bytearray(shard.read_bytes())
     data[-9] ^= 1
@@ -140,30 +146,30 @@ def test_check_rebuilds_a_damaged_shard(tmp_path, kind, harm):
     assert results(collection) == before and collection.check().damaged == ()
 
 
-def test_a_damaged_shard_is_named_and_never_followed(command, tmp_path):
+def test_a_damaged_shard_is_named_and_never_followed(command, command_here, tmp_path):
     vedute.mine(album(tmp_path / "a"), tmp_path / "c").close()
     [segment] = (tmp_path / "c/shards").glob("segment-*")
     data = segment.read_bytes()
     segment.write_bytes(data[:1000] + b"\xff" * 4000 + data[5000:])
     album(tmp_path / "a", [2], 1)
-    message = command("mine", "-o", tmp_path / "c", status=1).stderr
+    message = command_here("mine", "-o", tmp_path / "c", status=1).stderr
     assert segment.name in message and "vedute check" in message
     assert command.json("check", tmp_path / "c")["damaged"] == [segment.name]
-    assert len(command.json("photos", tmp_path / "c")) == 7
+    assert len(command_here.json("photos", tmp_path / "c")) == 7
 
 
-def test_a_newer_format_is_refused_by_name(crowd_copy, command):
+def test_a_newer_format_is_refused_by_name(crowd_copy, command_here):
     with contextlib.closing(sqlite3.connect(crowd_copy.path / "vedute.sqlite")) as database:
         database.execute("PRAGMA user_version = 7")
     for arguments in (["views"], ["check"], ["mine", "-o"]):
-        assert "format version 7" in command(*arguments, crowd_copy.path, status=1).stderr
+        assert "format version 7" in command_here(*arguments, crowd_copy.path, status=1).stderr
 
 
 @pytest.mark.parametrize("action", ["check", "views"])
-def test_what_is_not_a_collection_is_refused_and_left_alone(command, tmp_path, action):
-    assert "does not exist" in command(action, tmp_path / "c", status=1).stderr
+def test_what_is_not_a_collection_is_refused_and_left_alone(command_here, tmp_path, action):
+    assert "does not exist" in command_here(action, tmp_path / "c", status=1).stderr
     (tmp_path / "vedute.sqlite").write_text("not a database, and long enough for SQLite to say so " * 9)
-    assert "not a database" in command(action, tmp_path, status=1).stderr
+    assert "not a database" in command_here(action, tmp_path, status=1).stderr
 
 
 def test_a_clash_of_threads_in_pythons_parser_is_not_taken_for_damage(crowd_copy, monkeypatch):

@@ -91,10 +91,10 @@ def test_blank_and_tiny_photos_match_nothing(tmp_path):
     assert vedute.mine(tmp_path, tmp_path / "inside.vedute").overview().photos == 70
 
 
-def test_an_unreadable_file_is_skipped_with_its_reason(command, tmp_path):
+def test_an_unreadable_file_is_skipped_with_its_reason(command_here, tmp_path):
     (album(tmp_path / "a") / "broken.jpg").write_text("not a picture")
     for _ in range(2):
-        mined = command.json("mine", tmp_path / "a", "-o", tmp_path / "c")
+        mined = command_here.json("mine", tmp_path / "a", "-o", tmp_path / "c")
         assert mined["photos"] == 6
         assert mined["skipped"] == [
             {"path": str(tmp_path / "a/broken.jpg"), "reason": "not a picture in a supported format"}
@@ -102,11 +102,11 @@ def test_an_unreadable_file_is_skipped_with_its_reason(command, tmp_path):
 
 
 @pytest.mark.parametrize("holds", [None, "notes.txt", "broken.jpg"])
-def test_a_folder_without_photos_leaves_nothing_behind(command, tmp_path, holds):
+def test_a_folder_without_photos_leaves_nothing_behind(command_here, tmp_path, holds):
     if holds:
         (tmp_path / "a").mkdir()
         (tmp_path / "a" / holds).write_text("words")
-    assert str(tmp_path / "a") in command("mine", tmp_path / "a", "-o", tmp_path / "new" / "c", status=1).stderr
+    assert str(tmp_path / "a") in command_here("mine", tmp_path / "a", "-o", tmp_path / "new" / "c", status=1).stderr
     assert not (tmp_path / "new").exists()
 
 
@@ -129,8 +129,8 @@ def test_a_folder_that_holds_something_else_is_left_alone(tmp_path):
         (["--utc-offset", "soon"], "+02:00"),
     ],
 )
-def test_a_wrong_option_is_refused_by_name(command, tmp_path, option, message):
-    assert message in command("mine", album(tmp_path / "a"), "-o", tmp_path / "c", *option, status=2).stderr
+def test_a_wrong_option_is_refused_by_name(command_here, tmp_path, option, message):
+    assert message in command_here("mine", album(tmp_path / "a"), "-o", tmp_path / "c", *option, status=2).stderr
     assert not (tmp_path / "c").exists()
 
 

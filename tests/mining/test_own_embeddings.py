@@ -253,12 +253,12 @@ def test_without_pytorch_a_model_is_refused_and_nothing_is_lost(copy, mined, pho
         vedute.mine(photos, copy.path, deep=True, embeddings=VECTORS)
 
 
-def test_the_commands_take_a_file_and_show_themes(copy, command, tmp_path):
+def test_the_commands_take_a_file_and_show_themes(copy, command, command_here, tmp_path):
     vectors = np.array([VECTORS["birds/0.jpg"]], np.float16)
     np.savez(tmp_path / "more.npz", names=np.array([b"PLAIN.JPG"]), vectors=vectors)
-    assert "3 themes" in command("mine", "-o", copy.path, "--embeddings", tmp_path / "more.npz").stdout
+    assert "3 themes" in command_here("mine", "-o", copy.path, "--embeddings", tmp_path / "more.npz").stdout
     assert [theme["size"] for theme in command.json("themes", copy.path)] == [14, 10, 9]
-    assert "plain.jpg" in [photo["photo"] for photo in command.json("photos", copy.path, "--theme", 3)]
+    assert "plain.jpg" in [photo["photo"] for photo in command_here.json("photos", copy.path, "--theme", 3)]
 
 
 def test_listing_themes_imports_nothing_heavy(mined):

@@ -51,9 +51,9 @@ def test_an_option_that_would_have_no_effect_is_refused(crowd_copy, mined_crowd)
         vedute.mine([], crowd_copy.path, metadata=mined_crowd.metadata, date_order="ymd")
 
 
-def test_the_collections_ranking_is_what_views_use(command, crowd_copy):
+def test_the_collections_ranking_is_what_views_use(command_here, crowd_copy):
     assert crowd_copy.views() != crowd_copy.views(method="input")
-    command("mine", "-o", crowd_copy.path, "--ranking", "input")
+    command_here("mine", "-o", crowd_copy.path, "--ranking", "input")
     assert crowd_copy.views() == crowd_copy.views(method="input")
 
 

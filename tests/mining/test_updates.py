@@ -111,7 +111,7 @@ def test_exclusions_are_remembered_until_they_are_replaced(mined):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
-def test_names_in_any_bytes_work_everywhere(command, tmp_path):
+def test_names_in_any_bytes_work_everywhere(command, command_here, tmp_path):
     photos = album(tmp_path / "a", [0], 3)
     for number, name in enumerate(
         [b"caf\xe9.jpg", "e\u0301 <b>\x1b[31m.jpg".encode(), "\u00e9 <b>\x1b[31m.jpg".encode()]
@@ -120,7 +120,7 @@ def test_names_in_any_bytes_work_everywhere(command, tmp_path):
     assert "\x1b" not in command("mine", photos, "-o", tmp_path / "c").stdout
     listed = command.json("photos", tmp_path / "c")
     assert len({photo["photo"] for photo in listed}) == 3 and all(os.path.lexists(photo["path"]) for photo in listed)
-    command("export", tmp_path / "c", "--format", "edges", "-o", tmp_path / "edges.csv")
+    command_here("export", tmp_path / "c", "--format", "edges", "-o", tmp_path / "edges.csv")
 
 
 def test_a_source_that_moves_keeps_its_exclusions(mined, tmp_path):

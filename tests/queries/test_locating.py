@@ -249,7 +249,7 @@ def test_a_route_follows_one_person_in_time_and_breaks_at_night(town):
     assert {photo.photo for photo in found.left_out} == {town.shots[POSTER][0], *town.shots[UNTAGGED][0:3:2]}
 
 
-def test_a_trips_folder_becomes_geojson_and_gpx(town, command, tmp_path):
+def test_a_trips_folder_becomes_geojson_and_gpx(town, command, command_here, tmp_path):
     (trip := tmp_path / "trip").mkdir()
     for name, scene, minute in ("a", BRIDGE, 50), ("b", TOWER, 10), ("undated", TOWER, None):
         exif = Image.Exif()
@@ -264,7 +264,7 @@ def test_a_trips_folder_becomes_geojson_and_gpx(town, command, tmp_path):
     assert [stop["properties"]["name"] for stop in stops] == ["clocktower", "footbridge"]
     times = ElementTree.parse(tmp_path / "r.gpx").iterfind(".//{*}trkpt/{*}time")
     assert [time.text for time in times] == ["2024-06-01T08:10:00Z", "2024-06-01T08:50:00Z"]
-    assert ".gpx" in command("route", town.collection.path, "-o", trip / "a.jpg", status=2).stderr
+    assert ".gpx" in command_here("route", town.collection.path, "-o", trip / "a.jpg", status=2).stderr
 
 
 def test_a_trip_with_no_times_follows_its_names(town, tmp_path):
@@ -275,8 +275,8 @@ def test_a_trip_with_no_times_follows_its_names(town, tmp_path):
     assert town.ask(route, subset=Subset(tags="no such tag")).legs == ()
 
 
-def test_the_evaluations_score_the_simulated_crowd(mined_crowd, command):
+def test_the_evaluations_score_the_simulated_crowd(mined_crowd, command, command_here):
     score = command.json("evaluate", "location", mined_crowd.collection.path, "--every", 3)["all_photos"]
     assert 0.4 < score["answered"] < 0.9 and 1 < score["median_error_m"] < 50 and score["within_radius"] == 1
-    score = command.json("evaluate", "doubts", mined_crowd.collection.path, "--share", 0.1)
+    score = command_here.json("evaluate", "doubts", mined_crowd.collection.path, "--share", 0.1)
     assert score["found"] >= 0.75 and score["unmoved_flagged"] == 0

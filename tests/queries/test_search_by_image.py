@@ -215,7 +215,7 @@ def test_results_draw_themselves_with_the_region_outlined(street):
     assert found[1]._repr_jpeg_() is None
 
 
-def test_the_command_prints_json_or_a_table(street, command, tmp_path):
+def test_the_command_prints_json_or_a_table(street, command, command_here, tmp_path):
     stretch(0).crop((0, 0, 280, 400)).save(query := tmp_path / "query.png")
     good, bad = command.json("search", street.path, query, tmp_path / "missing.jpg", "-k", 2)
     assert [(r["photo"], r["verified"], r["via"]) for r in good["results"]] == [
@@ -225,4 +225,4 @@ def test_the_command_prints_json_or_a_table(street, command, tmp_path):
     assert (bad["query"], bad["results"], bool(bad["error"])) == (str(tmp_path / "missing.jpg"), [], True)
     assert "via 0.jpg" in command("search", street.path, query, "--draw", tmp_path / "sheet.png").stdout
     assert Image.open(tmp_path / "sheet.png").width == 1200
-    assert "cannot use missing.jpg" in command("search", street.path, "missing.jpg", status=1).stderr
+    assert "cannot use missing.jpg" in command_here("search", street.path, "missing.jpg", status=1).stderr

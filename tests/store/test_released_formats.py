@@ -128,9 +128,9 @@ def test_a_ranking_that_is_newer_than_the_collection_works(released, monkeypatch
 
 
 @pytest.mark.parametrize("stored", [{"from_the_future": 1}, {"ranking": "from_the_future"}])
-def test_an_unknown_setting_or_ranking_is_named(released, command, stored):
+def test_an_unknown_setting_or_ranking_is_named(released, command_here, stored):
     with contextlib.closing(sqlite3.connect(released.path / "vedute.sqlite")) as database, database:
         database.execute("UPDATE state SET value = ? WHERE name = 'settings'", (json.dumps(stored),))
     for arguments in (["views"], ["mine", "-o"]):
-        message = command(*arguments, released.path, status=1).stderr
+        message = command_here(*arguments, released.path, status=1).stderr
         assert '"from_the_future", which this vedute does not know' in message
