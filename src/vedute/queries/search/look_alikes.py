@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL.Image import Image
 
 from vedute.features.deep import load_model
 from vedute.features.weights import ModelUnavailable
@@ -48,11 +49,17 @@ class LookAlikes:
 
     def _vector(self, query: Query) -> NDArray[np.float32] | None:
         if query.node is not None:
-            return self.index.vectors[row] if (row := self.row_of_node[query.node]) >= 0 else None
-        if query.subject is None or not self.can_embed:
+            return self.stored(query.node)
+        return None if query.subject is None else self.embed(query.subject)
+
+    def stored(self, node: Node) -> NDArray[np.float32] | None:
+        return self.index.vectors[row] if (row := self.row_of_node[node]) >= 0 else None
+
+    def embed(self, picture: Image) -> NDArray[np.float32] | None:
+        if not self.can_embed:
             return None
         try:
-            return load_model(BUILT_IN_MODEL)([query.subject])[0]
+            return load_model(BUILT_IN_MODEL)([picture])[0]
         except ModelUnavailable:
             self.can_embed = False  # or every query would wait for the network
             return None
