@@ -6,8 +6,12 @@ from PIL import Image, ImageEnhance
 
 import vedute
 from vedute.features.gist import colour_gist
+from vedute.mining.predictors import asmk
+from vedute.mining.run import Run, threads
+from vedute.mining.stages.index import update_index
 from vedute.simulation.render import take_shot
 from vedute.simulation.scenery import invented_picture
+from vedute.store.folder import open_for_writing
 
 
 def shoot(folder, scene, shots):
@@ -82,3 +86,24 @@ def test_the_gist_survives_resizing_and_dimming_but_not_a_quarter_turn():
     assert 3 * near < min(turned, unlike)
     assert np.allclose([gist[:320].sum(), gist[320:].sum()], 1)
     assert np.isfinite(colour_gist(Image.new("RGB", (1, 1)))).all()
+
+
+def test_a_large_collection_gets_the_same_pairs_from_segments_and_waves(crowd_copy, monkeypatch):
+    def predicted(workers):
+        with threads(workers) as pool, open_for_writing(crowd_copy.path) as store:
+            run = Run(store, store.settings, *pool, vedute.Progress())
+            contents = sorted(store.catalogue.column("SELECT content FROM contents WHERE is_searched"))
+            with store.catalogue.writing():
+                store.state.index = None
+            update_index(run, contents)
+            kept = contents[5:]  # as if the others had been deleted since
+            return sorted(asmk.by_asmk(run, kept[3:], kept).tolist()), kept, len(store.state.index["segments"])
+
+    usual, kept, _ = predicted(workers=1)
+    monkeypatch.setattr("vedute.mining.stages.index.SEGMENT_PHOTOS", 20)
+    for name, limit in {"MAX_UNJOINED_PHOTOS": 0, "MAX_UNJOINED_QUERIES": 0, "MIN_WAVE": 30}.items():
+        monkeypatch.setattr(asmk, name, limit)
+    joined, _, segments = predicted(workers=2)
+    assert joined == usual and segments > 2
+    assert {a for a, _ in joined} == set(kept[3:]) and all(b in kept and a != b for a, b in joined)
+    assert shard_kinds(crowd_copy).isdisjoint({"signatures", "queries", "hits"})

@@ -43,8 +43,9 @@ BY_THE_BOOK = {
 
 def residuals_by_word(descriptors, words):
     assigned = VOCABULARY.assign(descriptors, words)
+    left, right = VOCABULARY.centres
     return {
-        word: descriptors[(assigned == word).any(axis=1)].astype(float) - VOCABULARY.centroids(np.array([word]))
+        word: descriptors[(assigned == word).any(axis=1)].astype(float) - np.r_[left[word // 5], right[word % 5]]
         for word in np.unique(assigned)
     }
 
@@ -73,6 +74,13 @@ def test_each_kernel_scores_as_its_formula_does(name, words):
 @pytest.mark.parametrize("name", KERNELS)
 def test_a_query_without_features_scores_nothing(name):
     assert not index_of(KERNELS[name]).scores(sign(PHOTOS[0][:0], VOCABULARY, kernel=KERNELS[name])).any()
+
+
+def test_signs_are_packed_as_released_indexes_have_them():
+    residuals = residuals_by_word(PHOTOS[-1], 1)
+    assert {len(rows) > 1 for rows in residuals.values()} == {True, False}
+    expected = np.packbits([rows.sum(axis=0) > 0 for rows in residuals.values()]).view(np.uint64)
+    assert sign(PHOTOS[-1], VOCABULARY).codes.tolist() == expected.tolist()
 
 
 def test_a_quarter_of_the_bits_apart_weighs_an_eighth_and_half_of_them_nothing():

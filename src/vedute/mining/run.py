@@ -8,6 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExec
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+from vedute.ids import ContentId
 from vedute.mining.executors.decoders import Decoders
 from vedute.progress import Progress
 from vedute.settings import Settings
@@ -34,6 +35,8 @@ class Run:
     progress: Progress
     addresses: Mapping[str, str] = field(default_factory=dict)  # of web photos, with secrets that are never stored
     decoders: Decoders = field(default_factory=Decoders)
+    # The shard and slot with each newly indexed photo's visual words, which prediction needs again.
+    assigned: dict[ContentId, tuple[str, int]] = field(default_factory=dict)
 
     def batches(self, items: Sequence[_Batched], most: int) -> Iterator[Sequence[_Batched]]:
         """Batches of at most `most` items. The last ones shrink, so that the workers finish together."""

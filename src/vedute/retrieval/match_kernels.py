@@ -18,7 +18,8 @@ from vedute.errors import UsageError
 from vedute.methods import choose
 from vedute.retrieval.vocabulary import ProductVocabulary
 from vedute.settings import within
-from vedute.simd.compiler import kernel
+from vedute.simd.compiler import kernel, step
+from vedute.simd.lanes import bits, load
 
 BITS = 64
 UNIT = 2**12  # the length of a direction, whose entries are 16-bit integers
@@ -26,6 +27,7 @@ UNIT = 2**12  # the length of a direction, whose entries are 16-bit integers
 # Weights by Hamming distance for signs; for vectors, alpha, tau and the factor that turns a dot product into u.
 Selectivity = NDArray[np.float32] | tuple[float, float, float]
 
+_HALF = BITS // 2
 _MAX_SUM = 2**15 - 1
 
 
@@ -90,38 +92,64 @@ def sign_rows(
     descriptors: NDArray[np.uint8], vocabulary: ProductVocabulary, words: int, kernel: MatchKernel
 ) -> tuple[Signatures, NDArray[np.int64]]:
     """The signatures, and the descriptor that each came from if the kernel does not aggregate."""
-    if not len(descriptors):
-        descriptors = descriptors.reshape(0, 2 * vocabulary.centres.shape[2])
-    assigned = vocabulary.assign(descriptors, words)
+    return encode(descriptors, vocabulary.assign(descriptors, words), vocabulary, kernel)
+
+
+def encode(
+    descriptors: NDArray[np.uint8],
+    assigned: NDArray[np.int32],
+    vocabulary: ProductVocabulary,
+    kernel: MatchKernel = ASMK_STAR,
+) -> tuple[Signatures, NDArray[np.int64]]:
+    """As `sign_rows`, for descriptors whose words are known."""
     ordered = np.sort(assigned.astype(np.int64) << 32 | np.arange(len(descriptors))[:, None], axis=None)
-    word, rows = (ordered >> 32).astype(np.int32), ordered & 0xFFFFFFFF
-    word, residuals = _residuals(word, descriptors.take(rows, axis=0), vocabulary.centroids(word), kernel.aggregated)
-    return Signatures(word, _encode(residuals, kernel)), rows
+    centres = vocabulary.centres
+    halves = np.ascontiguousarray(descriptors).reshape(len(descriptors), 2, centres.shape[2])
+    halves.flags.writeable = False  # as in a mapped shard; Numba would compile again for a writable array
+    words, signs, residuals = _residuals(ordered, halves, centres, kernel.aggregated, kernel.code == "signs")
+    if kernel.code == "direction":
+        vectors = residuals.astype(np.float32)
+        lengths = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1)
+        residuals = np.rint(vectors * (UNIT / lengths)).astype(np.int16)
+    return Signatures(words, signs if kernel.code == "signs" else residuals), ordered & 0xFFFFFFFF
 
 
-def _encode(residuals: NDArray[np.int16], kernel: MatchKernel) -> NDArray:
-    if kernel.code == "signs":
-        return np.packbits(residuals[:, :BITS] > 0).view(np.uint64)
-    if kernel.code == "residual":
-        return residuals
-    vectors = residuals.astype(np.float32)
-    return np.rint(vectors * (UNIT / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1))).astype(np.int16)
+@step
+def _as_code(low: int, high: int) -> np.uint64:
+    """Two halves' signs, with each byte's first in its highest bit, as `np.packbits` has them."""
+    signs = low | high << _HALF
+    for width, mask in (1, 0x5555555555555555), (2, 0x3333333333333333), (4, 0x0F0F0F0F0F0F0F0F):
+        signs = (signs >> width) & mask | (signs & mask) << width
+    return np.uint64(signs)
 
 
 @kernel
-def _residuals(words: NDArray[np.int32], descriptors: NDArray, centres: NDArray, summed: bool) -> tuple:
-    dimensions = descriptors.shape[1]
-    kept = np.empty(len(words), np.int32)
-    residuals = np.zeros((len(words), max(dimensions, BITS)), np.int16)
-    total = np.zeros(dimensions, np.int32)
-    count = 0
-    for row in range(len(words)):
-        for column in range(dimensions):
-            total[column] += np.int32(descriptors[row, column]) - np.int32(centres[row, column])
-        if not summed or row + 1 == len(words) or words[row + 1] != words[row]:
-            kept[count] = words[row]
-            for column in range(dimensions):
-                residuals[count, column] = min(max(total[column], -_MAX_SUM), _MAX_SUM)
-                total[column] = 0
-            count += 1
-    return kept[:count], residuals[:count]
+def _residuals(ordered: NDArray[np.int64], halves: NDArray, centres: NDArray, summed: bool, as_signs: bool) -> tuple:
+    """`ordered` has each word above the row of its descriptor. Returns the words, and their signs or residuals."""
+    per_half, half = np.uint32(centres.shape[1]), centres.shape[2]
+    words, signs = np.empty(len(ordered), np.int32), np.empty(len(ordered), np.uint64)
+    total = np.zeros(max(2 * half, BITS), np.int32)
+    residuals = np.empty((0 if as_signs else len(ordered), len(total)), np.int16)
+    count, is_first = 0, True
+    for entry in range(len(ordered)):
+        word, row = ordered[entry] >> 32, ordered[entry] & 0xFFFFFFFF
+        is_last = not summed or entry + 1 == len(ordered) or ordered[entry + 1] >> 32 != word
+        left = np.int64(np.uint32(word) // per_half)
+        right = word - left * per_half
+        if as_signs and is_first and is_last and half == _HALF:  # nearly always; there is nothing to add up
+            low = load(halves, row * BITS, _HALF) > load(centres, left * _HALF, _HALF)
+            high = load(halves, row * BITS + _HALF, _HALF) > load(centres, (per_half + right) * _HALF, _HALF)
+            signs[count] = _as_code(bits(low), bits(high))
+        else:
+            for side, centre in enumerate((left, right)):
+                sums, values, origin = total[side * half :], halves[row, side], centres[side, centre]
+                for column in range(half):
+                    sums[column] += np.int32(values[column]) - np.int32(origin[column])
+            if is_last:
+                signs[count] = _as_code(bits(load(total, 0, _HALF) > 0), bits(load(total, _HALF, _HALF) > 0))
+                for column in range(0 if as_signs else len(total)):
+                    residuals[count, column] = min(max(total[column], -_MAX_SUM), _MAX_SUM)
+                total[:] = 0
+        words[count] = word
+        count, is_first = count + is_last, is_last
+    return words[:count], signs[:count], residuals[:count]

@@ -1,5 +1,6 @@
 """Channels: one kind of measurement of every photo, such as its SIFT features, kept in shards of many photos."""
 
+import sys
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -91,7 +92,7 @@ class ChannelReader:
             rows = store.catalogue.rows(query, channel)
         else:
             rows = store.catalogue.rows(f"{query} AND content {AMONG}", channel, listed(contents))
-        return cls(store.shards, {content: (shard, slot) for content, shard, slot in rows})
+        return cls(store.shards, {content: (sys.intern(shard), slot) for content, shard, slot in rows})
 
     def only(self, contents: Iterable[ContentId]) -> "ChannelReader":
         return ChannelReader(self.shards, {content: self.places[content] for content in contents})

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from vedute.errors import VeduteError
 from vedute.retrieval.embeddings import EmbeddingIndex
 from vedute.retrieval.inverted_file import InvertedFile, Segment, Weights
@@ -36,24 +39,27 @@ class StoredIndex:
             raise shards.damage(self.vocabulary)
         return ProductVocabulary(**shards.read(self.vocabulary))
 
-    def load_segment(self, shards: Shards, name: str) -> Segment:
+    def count_words(self, shards: Shards) -> int:
+        return len(ProductVocabulary(**shards.read(self.vocabulary)))
+
+    def load_segment(self, shards: Shards, name: str, part: range | None = None) -> Segment:
+        """Only the lists of the words in `part` may be read, if one is given."""
         arrays = shards.read(name)
-        words = len(ProductVocabulary(**shards.read(self.vocabulary)))
-        if tuple(arrays) != Segment._fields or not Segment(**arrays).is_sound(words):
+        is_whole = tuple(arrays) in (Segment._fields, Segment._fields[:-1])  # format 1 had no remainders
+        if not is_whole or not Segment(**arrays).is_sound(self.count_words(shards), part):
             raise shards.damage(name)
         return Segment(**arrays)
+
+    def load_keys(self, shards: Shards) -> list[NDArray[np.int64]]:
+        """Each segment's contents."""
+        return [self.load_segment(shards, name, range(0)).keys for name in self.segments]
 
     def load_weights(self, shards: Shards) -> Weights:
         assert self.weights
         return Weights(**shards.read(self.weights))
 
-    def load_inverted_file(self, shards: Shards, part: slice = slice(None)) -> InvertedFile:
-        """All the segments or a run of them, with the weights of the whole."""
-        weights = self.load_weights(shards)
-        segments = [self.load_segment(shards, name) for name in self.segments[part]]
-        start = sum(len(shards.read(name)["keys"]) for name in self.segments[: part.start or 0])
-        norms = weights.norms[start : start + sum(len(segment.keys) for segment in segments)]
-        return InvertedFile(segments, weights._replace(norms=norms))
+    def load_inverted_file(self, shards: Shards) -> InvertedFile:
+        return InvertedFile([self.load_segment(shards, name) for name in self.segments], self.load_weights(shards))
 
 
 def open_embedding_index(store: Store, embeddings: EmbeddingTable) -> EmbeddingIndex:

@@ -12,6 +12,7 @@ from vedute.store.catalogue import AMONG, listed
 from vedute.store.folder import Store
 
 _HEADER = struct.Struct("<3H")
+_ROWS_AT_ONCE = 2**16  # as Python objects, a pair takes nine times the room
 
 Pairs = NDArray[np.int64]  # (pairs, 2)
 _PAIR = np.dtype((np.int64, 2))
@@ -94,8 +95,11 @@ def ends(edges: Iterable[StoredEdge]) -> Pairs:
 
 def propose(store: Store, pairs: Pairs) -> None:
     """Queue the pairs that are neither queued nor tried."""
-    distinct = np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
-    store.catalogue.each("INSERT OR IGNORE INTO pairs VALUES (?, ?, 0)", distinct.tolist())
+    ordered = np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1)
+    ordered = ordered[np.lexsort(ordered.T[::-1])]
+    for start in range(0, len(ordered), _ROWS_AT_ONCE):
+        rows = ordered[start : start + _ROWS_AT_ONCE].tolist()
+        store.catalogue.each("INSERT OR IGNORE INTO pairs VALUES (?, ?, 0)", rows)
 
 
 def waiting(store: Store) -> Pairs:

@@ -13,7 +13,7 @@ import re
 import sys
 import threading
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -107,6 +107,19 @@ class Shards:
                 return name.endswith(f"-{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}.npy")
         except FileNotFoundError:
             return False
+
+    @contextlib.contextmanager
+    def briefly(self) -> Iterator["Shards"]:
+        """The same shards, not kept mapped after the block. A mapped file holds on to its room when it is discarded."""
+        own = Shards(self.collection)
+        try:
+            yield own
+        finally:
+            own.read.cache_clear()
+
+    def discard(self, names: Iterable[str]) -> None:
+        """Delete shards that only carried work between tasks. Any that stay go with the next `keep_only`."""
+        _undeletable([self._folder / name for name in names])
 
     def keep_only(self, names: Collection[str]) -> list[Path]:
         """Delete replaced shards, and whatever an interrupted run wrote but never recorded. Returns those that stay."""

@@ -1,5 +1,8 @@
 """Lloyd's update, which every k-means here shares, and k-means with centres that are bytes themselves."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,13 +11,23 @@ from vedute.vectors.batches import Floats, batches, floats
 from vedute.vectors.nearest import Points
 
 
-def kmeans(vectors: NDArray[np.uint8], clusters: int, *, iterations: int = 8, seed: int = 0) -> NDArray[np.uint8]:
-    """Centres, shape (clusters, dimensions), rounded to bytes. One that wins no vector restarts from a random one."""
+def kmeans(
+    vectors: NDArray[np.uint8],
+    clusters: int,
+    *,
+    iterations: int = 8,
+    seed: int = 0,
+    searchable: Callable[[NDArray[np.uint8]], Any] = Points,
+) -> NDArray[np.uint8]:
+    """Centres, shape (clusters, dimensions), rounded to bytes. One that wins no vector restarts from a random one.
+
+    `searchable` lays the centres out as something with the `nearest` of `Points`.
+    """
     vectors = np.ascontiguousarray(vectors)
     random = np.random.default_rng(seed)
     centres = vectors[random.choice(len(vectors), clusters, replace=len(vectors) < clusters)]
     for _ in range(iterations):
-        means, counts = cluster_means(vectors, Points(centres).nearest(vectors).index[:, 0], clusters)
+        means, counts = cluster_means(vectors, searchable(centres).nearest(vectors).index[:, 0], clusters)
         centres = np.rint(means).astype(np.uint8)
         centres[counts == 0] = vectors[random.integers(len(vectors), size=np.count_nonzero(counts == 0))]
     return centres

@@ -1,5 +1,6 @@
 """The fourth stage: train a vocabulary on the collection, and add its photos to the inverted file."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,8 +10,9 @@ import numpy as np
 from vedute.features.local import NO_FEATURES
 from vedute.ids import ContentId
 from vedute.mining.run import Run, Task
+from vedute.mining.signing import Signer
 from vedute.retrieval.inverted_file import SEGMENT_PHOTOS, invert, weigh
-from vedute.retrieval.match_kernels import Signatures, sign
+from vedute.retrieval.match_kernels import Signatures
 from vedute.retrieval.vocabulary import ProductVocabulary, centres_for, samples_for
 from vedute.store.channels import Batch, ChannelReader, write_batch
 from vedute.store.features import FeatureReader
@@ -26,26 +28,35 @@ _PHOTOS_A_TASK = 1024
 
 def update_index(run: Run, unique_ids: Sequence[ContentId]) -> None:
     """`unique_ids` are contents, in ascending order."""
+    run.assigned.clear()
     store, features = run.store, FeatureReader.of(run.store)
     index = StoredIndex.of(store)
     if index is None or len(unique_ids) > _OUTGROWN * index.trained_on:
         index = StoredIndex(_train(run, features, unique_ids), len(unique_ids), [])
         index.record(store)
+    add_photos(run, Signer.of(run, index, features), unique_ids)
 
-    held = {name: store.shards.read(name)["keys"].tolist() for name in index.segments}
+
+def add_photos(run: Run, signer: Signer, unique_ids: Sequence[ContentId]) -> None:
+    """Index those that the signer's index lacks."""
+    store, index = run.store, signer.index
+    held = dict(zip(index.segments, index.load_keys(store.shards), strict=True))
     small = [name for name, keys in held.items() if len(keys) < _SMALL_SEGMENT]
     if len(small) > _MAX_SMALL_SEGMENTS:
         held = {name: keys for name, keys in held.items() if name not in small}
-    missing = sorted(set(unique_ids).difference(*held.values()))
+    missing = np.setdiff1d(np.array(unique_ids), np.concatenate([np.empty(0, np.int64), *held.values()]), True)
     # Batches do not depend on the workers, so that neither does the index.
     count = math.ceil(len(missing) / SEGMENT_PHOTOS)
-    batches = [missing[part::count] for part in range(count)]
-    signed = _sign_photos(run, index, features, missing)
-    tasks = (Task(len(batch), (batch, signed.only(batch), index)) for batch in batches)
-    segments = [*held, *sorted(run.perform("Indexing photos", len(missing), _build_segment, tasks))]
-    if segments != index.segments or index.weights is None:
-        weights = weigh([index.load_segment(store.shards, name) for name in segments])
-        replace(index, segments=segments, weights=store.shards.write("weights", weights._asdict())).record(store)
+    added: list[str] = []
+    for first in range(0, count, run.workers):  # a few at a time, since signatures take more room than segments
+        batches = [missing[part::count].tolist() for part in range(count)[first : first + run.workers]]
+        added = sorted([*added, *_build_segments(run, signer, batches)])
+        if index.weights is None:  # no search can use it yet, and a stopped run carries on from here
+            replace(index, segments=[*held, *added]).record(store)
+    if [*held, *added] != index.segments or index.weights is None:
+        index = replace(index, segments=[*held, *added])
+        [weights] = run.perform("Weighing words", 1, _weigh, [Task(1, (index, store.shards))])
+        replace(index, weights=weights).record(store)
 
 
 def _train(run: Run, features: FeatureReader, unique_ids: Sequence[ContentId]) -> str:
@@ -67,21 +78,35 @@ def _train_vocabulary(
     return shards.write("vocabulary", {"centres": ProductVocabulary.train(descriptors, centres, clusterer).centres})
 
 
-def _sign_photos(run: Run, index: StoredIndex, features: FeatureReader, contents: Sequence[ContentId]) -> ChannelReader:
+def _build_segments(run: Run, signer: Signer, batches: Sequence[Sequence[ContentId]]) -> list[str]:
     """Signatures wait in shards that are never recorded, so that building a segment holds only the segment."""
-    shards, batches = run.store.shards, run.batches(features.in_stored_order(contents), _PHOTOS_A_TASK)
-    tasks = (Task(len(batch), (batch, features.only(batch), index, shards)) for batch in batches)
-    written = run.perform("Assigning words", len(contents), _sign, tasks)
-    return ChannelReader(shards, {c: (batch.shard, slot) for batch in written for slot, c in enumerate(batch.contents)})
+    contents = signer.features.in_stored_order(itertools.chain(*batches))
+    tasks = (Task(len(some), (some, signer.only(some))) for some in run.batches(contents, _PHOTOS_A_TASK))
+    places: dict[ContentId, tuple[str, int]] = {}
+    for signatures, words in run.perform("Assigning words", len(contents), _sign, tasks):
+        places |= {content: (signatures.shard, slot) for slot, content in enumerate(signatures.contents)}
+        run.assigned.update({content: (words.shard, slot) for slot, content in enumerate(words.contents)})
+    signed = ChannelReader(run.store.shards, places)
+    tasks = (Task(len(batch), (batch, signed.only(batch), signer.index)) for batch in batches)
+    segments = list(run.perform("Indexing photos", len(contents), _build_segment, tasks))
+    run.store.shards.discard({shard for shard, _ in places.values()})
+    return segments
 
 
-def _sign(contents: Sequence[ContentId], features: FeatureReader, index: StoredIndex, shards: Shards) -> Batch:
-    vocabulary = index.load_vocabulary(shards)
-    signed = {content: sign(features[content].unmasked_descriptors, vocabulary)._asdict() for content in contents}
-    return write_batch(shards, "signatures", signed)
+def _sign(contents: Sequence[ContentId], signer: Signer) -> tuple[Batch, Batch]:
+    signatures, words = {}, {}
+    for content, (signed, assigned) in zip(contents, signer.sign(contents, words=1), strict=True):
+        signatures[content], words[content] = signed._asdict(), {"words": assigned}
+    return write_batch(signer.shards, "signatures", signatures), write_batch(signer.shards, "words", words)
 
 
 def _build_segment(contents: Sequence[ContentId], signed: ChannelReader, index: StoredIndex) -> str:
-    photos = [Signatures(**signed.row(content)) for content in contents]
-    segment = invert(photos, contents, words=len(index.load_vocabulary(signed.shards)))
-    return signed.shards.write("segment", segment._asdict())
+    with signed.shards.briefly() as shards:
+        signed = replace(signed, shards=shards)
+        photos = [Signatures(*(signed.field(content, name) for name in Signatures._fields)) for content in contents]
+        return shards.write("segment", invert(photos, contents, words=index.count_words(shards))._asdict())
+
+
+def _weigh(index: StoredIndex, shards: Shards) -> str:
+    segments = [index.load_segment(shards, name) for name in index.segments]
+    return shards.write("weights", weigh(segments)._asdict())

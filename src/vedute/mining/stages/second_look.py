@@ -18,8 +18,9 @@ from vedute.matching import second_look
 from vedute.matching.second_look import CloserPhoto, Rung, as_inliers, look_again
 from vedute.matching.verification import DescribedPhoto, Verdict, verify
 from vedute.matching.watermarks import Extent
+from vedute.mining.predictors.asmk import by_asmk
 from vedute.mining.predictors.neighbours import pairs_by_embedding
-from vedute.mining.predictors.table import best_pairs, by_asmk
+from vedute.mining.predictors.table import best_pairs
 from vedute.mining.run import Run, Task
 from vedute.settings import Settings
 from vedute.store import pair_table
