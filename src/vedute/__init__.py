@@ -32,7 +32,7 @@ _MODULES = {
     "queries.places.locate": ["Location"],
     "queries.places.route": ["LeftOut", "Leg", "Route", "Stop", "Waypoint"],
     "queries.places.scan": ["Scanned"],
-    "queries.search.by_image": ["Result", "Search", "Searches"],
+    "queries.search.results": ["Result", "Search", "Searches"],
     "queries.stacks": ["Corrections", "Stack", "StackedFile"],
     "queries.themes": ["Theme"],
     "queries.views": ["View", "Views"],
@@ -66,7 +66,7 @@ if TYPE_CHECKING:
     from vedute.queries.places.locate import Location
     from vedute.queries.places.route import LeftOut, Leg, Route, Stop, Waypoint
     from vedute.queries.places.scan import Scanned
-    from vedute.queries.search.by_image import Result, Search, Searches
+    from vedute.queries.search.results import Result, Search, Searches
     from vedute.queries.stacks import Corrections, Stack, StackedFile
     from vedute.queries.themes import Theme
     from vedute.queries.views import View, Views

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
-from functools import partial
 from typing import TYPE_CHECKING, Concatenate, Literal, ParamSpec, Self, TypeVar, Unpack, overload
 
 from vedute.arguments import (
@@ -21,9 +20,8 @@ from vedute.arguments import (
     original_of,
     split_filters,
 )
-from vedute.errors import DamagedCollection, UsageError
+from vedute.errors import DamagedCollection
 from vedute.exports.formats import Chosen, export, update_report
-from vedute.methods import choose
 from vedute.paths import PathInput, as_path
 from vedute.progress import Progress, as_progress
 from vedute.queries import browse, curating
@@ -53,7 +51,7 @@ if TYPE_CHECKING:
     from vedute.queries.places.locate import Location
     from vedute.queries.places.route import Route
     from vedute.queries.places.scan import Scanned
-    from vedute.queries.search.by_image import Searches
+    from vedute.queries.search.results import Searches
     from vedute.queries.stacks import Corrections, Stack
 
 Answer = TypeVar("Answer")
@@ -433,30 +431,10 @@ class Collection:
             >>> sorted(result.photo for result in found.results if result.verified)
             ['bridge-1.jpg', 'bridge-2.jpg', 'bridge-3.jpg']
         """
-        choose("way to search", by, dict.fromkeys(["geometry", "meaning"]))
-        from vedute.exports.findings import prepare_table, write_table
-        from vedute.queries.search import by_image, by_meaning, by_text, query_sets
+        from vedute.exports.findings import saved_search
 
-        given = [name.replace("_", "-") for name, value in {"box": box, **options}.items() if value is not None]
-        if output is not None:
-            prepare_table(as_path(output), by_image.ROW_FIELDS, "a table of search results")
-        if text is not None:
-            if given := ["photo"] * bool(each_one(photos)) + given:
-                raise UsageError(f"a search by words takes no {given[0]}")
-            found = self.ask(by_text.search_by_text, text, k=k)
-        elif by == "meaning" and given:
-            raise UsageError(f"a search by meaning takes no {given[0]}")
-        else:
-            by_geometry = partial(by_image.search, k=k, box=box, **options)
-            search = by_geometry if by == "geometry" else partial(by_meaning.search_by_meaning, k=k)
-            # Most photos of a set match nothing, and a full second look would take most of the time on those.
-            is_open = by == "geometry" and options.get("second_look") is None and self.settings.looks_again
-            for_sets = {"second_look": "quick"} if is_open else {}
-            found = self.ask(query_sets.search_sets, search, expanded(photos), as_progress(progress), **for_sets)
-            found = self.ask(by_text.with_advice, found)
-        if output is not None:
-            write_table(as_path(output), by_image.ROW_FIELDS, found.rows())
-        return found
+        file, asked = None if output is None else as_path(output), expanded(photos)
+        return self.ask(saved_search, asked, file, as_progress(progress), text=text, by=by, k=k, box=box, **options)
 
     def locate(
         self, *photos: "AnyPhotos", gazetteer: PathInput | None = None, wikipedia: bool = False
@@ -568,16 +546,9 @@ class Collection:
             >>> collection.outliers()
             []
         """
-        choose("kind of outlier", by := by or ("scene" if label is None else "look"), dict.fromkeys(["scene", "look"]))
-        if by == "look":
-            from vedute.queries.odd_photos import odd_photos
-
-            return self.ask(odd_photos, label)
-        if label is not None:
-            raise UsageError("only outliers by look take a label")
         from vedute.queries.outliers import outliers
 
-        return self.ask(outliers)
+        return self.ask(outliers, by, label)
 
     def compress(
         self,

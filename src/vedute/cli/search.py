@@ -32,7 +32,7 @@ from vedute.settings import SETTINGS, Stage
 from vedute.wording import counted, first_few
 
 if TYPE_CHECKING:
-    from vedute.queries.search.by_image import Search
+    from vedute.queries.search.results import Search
 
 
 _matching = {name: option for name, option in settings_of(Stage.DESCRIBE, Stage.VERIFY).items() if name != "verifier"}

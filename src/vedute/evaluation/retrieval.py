@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 
 from vedute.arguments import SearchOptions
 from vedute.errors import VeduteError
-from vedute.queries.search.by_image import DEFAULT_RESULTS, final_scores
+from vedute.queries.search.by_image import final_scores
 from vedute.queries.search.index import Options, best
+from vedute.queries.search.results import DEFAULT_RESULTS
 from vedute.queries.search.shortlist import verified_matches
 from vedute.queries.snapshot import Snapshot
 from vedute.settings import within

@@ -7,6 +7,10 @@ from typing import Any
 
 from vedute.errors import UsageError
 from vedute.exports.tables import write_csv
+from vedute.progress import Progress
+from vedute.queries.search.dispatch import search
+from vedute.queries.search.results import ROW_FIELDS, Searches
+from vedute.queries.snapshot import Snapshot
 from vedute.writing import prepare_output, starts_with
 
 
@@ -18,3 +22,15 @@ def prepare_table(path: Path, header: Sequence[str], kind: str) -> None:
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     write_csv(path, header, map(itemgetter(*header), rows))
+
+
+def saved_search(
+    snapshot: Snapshot, photos: Sequence[Any], output: Path | None, progress: Progress, **options: Any
+) -> Searches:
+    """Search, and write the results to `output` if there is one."""
+    if output:
+        prepare_table(output, ROW_FIELDS, "a table of search results")
+    found = search(snapshot, photos, progress, **options)
+    if output:
+        write_table(output, ROW_FIELDS, found.rows())
+    return found

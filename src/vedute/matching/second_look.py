@@ -6,10 +6,11 @@ guess faces the same test on the pixels, so more rungs find more matches without
 
 import itertools
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -42,6 +43,21 @@ _MASK_REACH = 4  # cells around a masked feature
 _SNAP, _SNAP_REACH = 3.0, 24.0  # pixels: of a feature from where it is expected, and from a point that says where
 
 
+_Value = TypeVar("_Value")
+
+
+class _Once(cached_property[_Value]):
+    """With a lock for each photo. Python 3.11 has one for all, which leaves one core at work, and later ones none."""
+
+    def __get__(self, photo: Any, owner: Any = None) -> Any:
+        if photo is None:
+            return self
+        with photo.lock:
+            if self.attrname not in vars(photo):
+                vars(photo)[self.attrname] = self.func(photo)
+            return vars(photo)[self.attrname]
+
+
 @dataclass(eq=False)
 class CloserPhoto:
     """A photo with what the second look may ask of it. Nothing is asked until its rung is reached, and only once."""
@@ -50,8 +66,9 @@ class CloserPhoto:
     grey: Callable[[], Grey] | None = None  # at up to `AREA` pixels; without it, the thumbnail serves
     tokens: Callable[[], NDArray[np.float32] | None] = lambda: None  # a network's, shape (rows, columns, dimensions)
     enlarged: Callable[[], Grey | None] = lambda: None  # at up to `TILED_AREA`, if far larger than it was described
+    lock: "threading.RLock" = field(default_factory=threading.RLock, init=False)
 
-    @cached_property
+    @_Once
     def picture(self) -> AlignmentImage:
         photo, masked = self.photo, self.photo.features.masked
         ignored = np.zeros((GRID, GRID), bool) if photo.ignored is None else photo.ignored
@@ -64,23 +81,23 @@ class CloserPhoto:
         """From the photo as described to its picture, in x and y."""
         return np.divide(self.picture.grey.shape[::-1], self.photo.size)
 
-    @cached_property
+    @_Once
     def upright(self) -> LocalFeatures:
         grey = self.picture.grey
         return self._unmasked(variants.upright(grey, area=_UPRIGHT_AREA, max_features=_UPRIGHT_FEATURES), grey)
 
-    @cached_property
+    @_Once
     def guided(self) -> LocalFeatures | None:
         height, width = self.picture.grey.shape
         return (
             None if (tokens := self.tokens()) is None else variants.with_tokens(self.upright, tokens, (width, height))
         )
 
-    @cached_property
+    @_Once
     def tilted(self) -> LocalFeatures:
         return self._unmasked(variants.tilted(self.picture.grey, area=_TILTED_AREA), self.picture.grey)
 
-    @cached_property
+    @_Once
     def tiled(self) -> DescribedPhoto | None:
         if (grey := self.enlarged()) is None:
             return None

@@ -21,6 +21,11 @@ def _text_rows(snapshot: Snapshot, _shard: str | None) -> tuple[TextTable, IntAr
     return (table, rows_among(table.contents, snapshot.node_contents)) if table else None
 
 
+def preparing_words(snapshot: Snapshot) -> str:
+    """The command that makes the table."""
+    return f'`vedute mine -o "{snapshot.store.folder}" --text-search`'
+
+
 def plain_names(snapshot: Snapshot, groups: IntArray) -> dict[int, str]:
     """For those groups that have one. `groups` is each node's, from 1, or 0 for none."""
     if not (found := text_rows(snapshot)):

@@ -4,14 +4,19 @@ A search for "paris" also finds the hotel in Las Vegas. Its scene gives the ambi
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vedute.errors import VeduteError
+from vedute.errors import UsageError, VeduteError
+from vedute.methods import choose
 from vedute.places.geodesy import degrees_of, metres_between, points_of
 from vedute.queries.snapshot import Snapshot
 from vedute.store.summary import label_key
 from vedute.views.graph import BoolArray, FloatArray, IntArray
+
+if TYPE_CHECKING:
+    from vedute.queries.odd_photos import OddPhotos
 
 _FAR_SPREADS = 10  # times the distance from the middle that holds three quarters of the photos
 _NEAR_METRES = 25_000  # a town's outskirts still belong to it
@@ -48,7 +53,19 @@ class Outlier:
     excluding_tags: tuple[str, ...]
 
 
-def outliers(snapshot: Snapshot) -> list[Outlier]:
+def outliers(snapshot: Snapshot, by: str | None = None, label: str | None = None) -> "list[Outlier] | OddPhotos":
+    """By scene, unless `by` or a label asks for those by look."""
+    choose("kind of outlier", by := by or ("scene" if label is None else "look"), dict.fromkeys(["scene", "look"]))
+    if by == "look":
+        from vedute.queries.odd_photos import odd_photos  # it loads Numba
+
+        return odd_photos(snapshot, label)
+    if label is not None:
+        raise UsageError("only outliers by look take a label")
+    return _outlying_scenes(snapshot)
+
+
+def _outlying_scenes(snapshot: Snapshot) -> list[Outlier]:
     """The scenes that seem not to belong, in the order of their views. Copies count once."""
     columns, scene, count = snapshot.columns, snapshot.columns.scene, len(snapshot.columns.scene_views) + 1
     lat, lon = columns.lat[columns.photo_of_node], columns.lon[columns.photo_of_node]

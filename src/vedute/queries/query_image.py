@@ -25,6 +25,7 @@ from vedute.matching.plainness import Grey
 from vedute.matching.second_look import AREA, TILED_AREA, CloserPhoto
 from vedute.matching.verification import DescribedPhoto
 from vedute.photos.decoding import Picture, decode, read_file
+from vedute.queries.search.results import Box
 from vedute.queries.snapshot import Snapshot
 from vedute.settings import Settings
 from vedute.sources.originals import content_of, read_original
@@ -34,8 +35,6 @@ from vedute.store.thumbnails import measure_thumbnail
 PhotoInput: TypeAlias = str | os.PathLike | bytes | Image.Image | np.ndarray
 
 _MIN_TILED_ZOOM = 2  # of the original over the picture that was described
-
-Box = tuple[float, float, float, float]  # left, top, right, bottom, in pixels of the upright original
 
 _MAX_ZOOM = 2  # into a box; the collection's photos were described too coarsely to share finer detail
 

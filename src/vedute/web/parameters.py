@@ -14,8 +14,8 @@ from vedute.matching.matcher import VERIFIERS
 from vedute.options import Option
 from vedute.queries.filters import FILTERS, Subset
 from vedute.queries.filters import Name as OwnName
-from vedute.queries.search.by_image import DEFAULT_RESULTS
 from vedute.queries.search.index import RERANKERS
+from vedute.queries.search.results import DEFAULT_RESULTS
 from vedute.queries.views import METHODS, Selection
 from vedute.web.guard import MAX_BODY_BYTES
 

@@ -17,7 +17,8 @@ from vedute.queries.places.evidence import verified_evidence
 from vedute.queries.places.explore import SceneName, choose_name, name_scene
 from vedute.queries.places.locate import Location, locate_from
 from vedute.queries.places.route import Route, route
-from vedute.queries.search.by_image import Search, ranked_results
+from vedute.queries.search.by_image import ranked_results
+from vedute.queries.search.results import Search
 from vedute.queries.search.shortlist import verified_matches
 from vedute.queries.snapshot import Snapshot, cached_per_snapshot
 from vedute.queries.subsets import Subset

@@ -17,10 +17,9 @@ from PIL import Image
 from vedute.errors import MissingExtra, UnreadablePhoto, UsageError, VeduteError
 from vedute.features.deep import load_model
 from vedute.photos.decoding import decode
-from vedute.queries.pictured import Thumbnails
 from vedute.queries.query_image import Borrowed, PhotoInput, as_member, each_photo, name_of
-from vedute.queries.search.by_image import DEFAULT_RESULTS, Result, Search, Searches
 from vedute.queries.search.look_alikes import LookAlikes
+from vedute.queries.search.results import DEFAULT_RESULTS, Result, Search, Searches, scored_by_cosine
 from vedute.queries.snapshot import Snapshot
 from vedute.settings import Settings, within
 from vedute.simd.threads import usable_cores
@@ -116,10 +115,3 @@ def _embedded(settings: Settings, digest: str | None, photo: Any) -> Embedding:
 def _results(snapshot: Snapshot, node_of_row: NDArray[np.intp], cosines: Embedding, rows: NDArray) -> Iterator[Result]:
     nodes = node_of_row[rows]
     return scored_by_cosine(snapshot, nodes[nodes >= 0], cosines[nodes >= 0])
-
-
-def scored_by_cosine(snapshot: Snapshot, nodes: NDArray[np.intp], cosines: Embedding) -> Iterator[Result]:
-    numbers = snapshot.columns.photo_of_node[nodes]
-    for number, photo, cosine in zip(numbers, snapshot.photos(numbers), cosines.clip(-1, 1).tolist(), strict=True):
-        named = photo.photo, photo.path, round(cosine, 6)
-        yield Result(*named, 0, False, None, None, None, _thumbnails=Thumbnails.of(snapshot, [number]))

@@ -1,10 +1,6 @@
 """Search by words. Nothing here is verified."""
 
-import errno
 import math
-import os
-import re
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +8,8 @@ from numpy.typing import NDArray
 
 from vedute.errors import UsageError, VeduteError
 from vedute.features.text_model import load_text_model
-from vedute.queries.naming import text_rows
-from vedute.queries.search.by_image import DEFAULT_RESULTS, Search, Searches
-from vedute.queries.search.by_meaning import scored_by_cosine
+from vedute.queries.naming import preparing_words, text_rows
+from vedute.queries.search.results import DEFAULT_RESULTS, Search, Searches, scored_by_cosine
 from vedute.queries.snapshot import Snapshot, cached_per_snapshot
 from vedute.retrieval.text_fit import cut_off, fit_scores, text_cosines
 from vedute.settings import within
@@ -40,7 +35,7 @@ def _fit(snapshot: Snapshot, text: str, _shard: str | None) -> Fit:
         if store.settings.text_search and not snapshot.graph.size:
             return Fit(np.empty(0, np.float32), np.empty(0, bool))
         cause = "is not ready for words yet" if store.settings.text_search else "was not mined for words"
-        raise VeduteError(f"this collection {cause}; run {_preparing(snapshot)}")
+        raise VeduteError(f"this collection {cause}; run {preparing_words(snapshot)}")
     table, rows = found
     scores = fit_scores(text_cosines(table.codes, table.scales, load_text_model().query(text)), table.cosines)
     return Fit(scores[rows], (scores >= cut_off(scores))[rows] & (rows >= 0))
@@ -53,25 +48,3 @@ def search_by_text(snapshot: Snapshot, text: str, *, k: int = DEFAULT_RESULTS) -
     nodes = np.flatnonzero(fits)
     nodes = nodes[np.argsort(-scores[nodes], kind="stable")[:k]]
     return Searches([Search(text, tuple(scored_by_cosine(snapshot, nodes, scores[nodes])), None)])
-
-
-def with_advice(snapshot: Snapshot, found: Searches) -> Searches:
-    """Say what to do where words were given in place of a photo."""
-    advice = 'to search by words, use --text "boats at night", or text= in Python'
-    if not snapshot.store.settings.text_search:
-        advice += f", after {_preparing(snapshot)}"
-    return Searches(
-        replace(search, error=f"no file or photo has this name; {advice}") if is_words(search) else search
-        for search in found
-    )
-
-
-def is_words(search: Search) -> bool:
-    """Whether it failed for a query that has neither a folder nor a file's ending."""
-    if not search.error or re.search(r"[/\\<]|\.\w{2,5}$", search.query):
-        return False
-    return search.error == os.strerror(errno.ENOENT)
-
-
-def _preparing(snapshot: Snapshot) -> str:
-    return f'`vedute mine -o "{snapshot.store.folder}" --text-search`'

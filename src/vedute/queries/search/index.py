@@ -20,6 +20,7 @@ from vedute.features.local import LocalFeatures
 from vedute.ids import ContentId, Node
 from vedute.matching.matcher import VERIFIERS, Verifier
 from vedute.matching.tentative import Tentative
+from vedute.matching.verification import DescribedPhoto
 from vedute.methods import Methods, choose
 from vedute.queries.snapshot import Snapshot, cached_per_snapshot
 from vedute.retrieval.inverted_file import InvertedFile, Segment, invert
@@ -116,6 +117,9 @@ class SearchIndex:
 
     def content_of(self, node: Node) -> ContentId:
         return ContentId(self.contents.item(node))
+
+    def photo(self, node: Node) -> DescribedPhoto:
+        return self.features.photo(self.content_of(node))
 
     def inverted_file(self, kernel: MatchKernel) -> tuple[InvertedFile, IntArray]:
         """A kernel's index, and each node's place in it: -1 if it has none. The default and the latest are kept."""

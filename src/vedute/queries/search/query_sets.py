@@ -9,8 +9,8 @@ from typing import Any
 
 from vedute.errors import VeduteError
 from vedute.progress import Progress
-from vedute.queries.query_image import Borrowed, Box, Member, Query, stored_query
-from vedute.queries.search.by_image import Searches
+from vedute.queries.query_image import Borrowed, Member, Query, stored_query
+from vedute.queries.search.results import Box, Searches
 from vedute.queries.snapshot import Snapshot, reading
 from vedute.settings import SETTINGS, Stage
 from vedute.sources.kinds import Archive, Folder, ListingRules, PathList, source_named

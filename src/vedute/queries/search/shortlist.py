@@ -17,10 +17,9 @@ from vedute.ids import Node
 from vedute.matching.fast_spatial import fsm
 from vedute.matching.matcher import similarity
 from vedute.matching.second_look import QUICK, CloserPhoto, Rung, by_tokens, look_again, support, upright
-from vedute.matching.verification import DescribedPhoto, Verdict, geometric_inliers, link, verify
+from vedute.matching.verification import Verdict, geometric_inliers, link, verify
 from vedute.matching.watermarks import Extent, Link, find_overlays
 from vedute.queries.query_image import (
-    Box,
     Member,
     Query,
     as_member,
@@ -33,6 +32,7 @@ from vedute.queries.query_image import (
 from vedute.queries.search.diffusion import diffusion_step, initial_evidence
 from vedute.queries.search.index import Options, SearchIndex, best
 from vedute.queries.search.look_alikes import LookAlikes
+from vedute.queries.search.results import Box
 from vedute.queries.snapshot import Snapshot
 from vedute.settings import BUILT_IN_MODEL, Settings
 from vedute.simd.threads import usable_cores
@@ -78,11 +78,13 @@ class Check(NamedTuple):
 class Checker:
     def __init__(self, index: SearchIndex, query: Query, settings: Settings) -> None:
         self._index, self._query, self._settings = index, query, settings
-        self._closer = CloserPhoto(query.photo, query.grey, partial(self._tokens, query.node))
-        self._closer_photo = cache(lambda node: CloserPhoto(self._photo(node), None, partial(self._tokens, node)))
+        # None of these refers back to it, so the shards that it has mapped are let go with it.
+        tokens = partial(_tokens, index, query)
+        self._closer = CloserPhoto(query.photo, query.grey, partial(tokens, query.node))
+        self._closer_photo = cache(lambda node: CloserPhoto(index.photo(node), None, partial(tokens, node)))
 
     def check(self, node: Node) -> Check:
-        query, photo = self._query.photo, self._photo(node)
+        query, photo = self._query.photo, self._index.photo(node)
         inliers, extent, stamp, near_miss = verdict = verify(query, photo, self._settings)
         evidence = link(query, photo, stamp, Extent.STAMP, (_QUERY, node)) if len(stamp) else None
         if not len(inliers):
@@ -109,7 +111,7 @@ class Checker:
         return check._replace(support=count, match=match) if count > check.support or not check.match else check
 
     def nearness(self, checked: tuple[Node, Check]) -> int:
-        return support(self._query.photo, self._photo(checked[0]), checked[1].verdict)
+        return support(self._query.photo, self._index.photo(checked[0]), checked[1].verdict)
 
     def known_overlay(self, nodes: Sequence[Node]) -> Mask:
         """Where the query carries an overlay that mining masked in these photos.
@@ -119,23 +121,21 @@ class Checker:
         features, found = self._index.features, np.zeros((GRID, GRID), bool)
         carriers = [(n, content) for n in nodes if (content := self._index.content_of(n)) in features.masks]
         for node, content in carriers[:_CARRIERS_TRIED]:
-            photo = self._photo(node)
+            photo = self._index.photo(node)
             is_overlay = decode_mask(features.masks[content])[cells(photo.features.positions, photo.size)]
             overlay = replace(photo, features=replace(photo.features, masked=~is_overlay))
             if len(inliers := geometric_inliers(self._query.photo, overlay, self._settings)):
                 found |= around(self._query.features.positions[inliers[:, 0]], self._query.size, reach=_REACH)
         return found
 
-    def _tokens(self, node: Node | None) -> NDArray[np.float32] | None:
-        """Of a photo of the collection, or else of the query. Only a collection that has the model uses it."""
-        if self._settings.deep != BUILT_IN_MODEL:
-            return None
-        if node is not None:
-            return patch_tokens(thumbnail(self._index.features.thumbnails, self._index.content_of(node)))
-        return None if self._query.image is None else patch_tokens(self._query.image)
 
-    def _photo(self, node: Node) -> DescribedPhoto:
-        return self._index.features.photo(self._index.content_of(node))
+def _tokens(index: SearchIndex, query: Query, node: Node | None) -> NDArray[np.float32] | None:
+    """Of a photo of the collection, or else of the query. Only a collection that has the model uses it."""
+    if index.settings.deep != BUILT_IN_MODEL:
+        return None
+    if node is not None:
+        return patch_tokens(thumbnail(index.features.thumbnails, index.content_of(node)))
+    return None if query.image is None else patch_tokens(query.image)
 
 
 def new_overlay(checks: Iterable[Check]) -> Mask:

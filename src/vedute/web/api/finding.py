@@ -12,7 +12,7 @@ from vedute.queries.places.doubts import Doubt
 from vedute.queries.places.explore import DEFAULT_SIGHTS, Positions, SceneName, Sight, positions, scene_names
 from vedute.queries.places.locate import Location
 from vedute.queries.places.route import DEFAULT_PAUSE, DEFAULT_REACH, Route
-from vedute.queries.search.by_image import Search
+from vedute.queries.search.results import Search
 from vedute.web.api.schemas import answer, shape
 from vedute.web.parameters import UPLOAD_BODY, Area, Filtered, Name, Results, Searching, Text, Upload, Zoom
 from vedute.web.questions import all_doubts, located, own_route, similar
