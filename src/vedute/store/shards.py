@@ -5,7 +5,6 @@ A shard is named after the hash of its bytes. Writing one twice is harmless, and
 
 import contextlib
 import functools
-import gc
 import hashlib
 import io
 import os
@@ -25,6 +24,7 @@ from vedute.writing import write_whole
 
 Arrays = Mapping[str, NDArray[Any]]
 
+_FOLDER = "shards"
 _FILES_WANTED = 10240  # the most that macOS grants
 _SUFFIXES = (".npy", ".index", ".partial")
 _PARSING = threading.Lock()
@@ -54,10 +54,10 @@ class Shards:
 
     def __init__(self, collection: Path) -> None:
         self.collection = collection
-        self._folder = collection / "shards"
+        self._folder = collection / _FOLDER
         self._opening = uuid.uuid4().hex
-        self._layouts: dict[str, tuple[np.dtype, int]] = {}
-        self.read = functools.lru_cache(_mapped_at_once())(self._map)
+        # A bound method would make a reference cycle, which would keep the files mapped after their last use.
+        self.read = functools.lru_cache(_mapped_at_once())(functools.partial(_map, collection, {}))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _in_this_process, (self.collection, self._opening)
@@ -83,23 +83,8 @@ class Shards:
             _sync_names(self._folder)
         return name
 
-    def _map(self, name: str) -> Arrays:
-        try:
-            with (self._folder / name).open("rb") as file:
-                if name not in self._layouts:  # parsing the header costs more than mapping the file
-                    self._layouts[name] = _read_layout(file), file.tell()
-                layout, offset = self._layouts[name]
-                if layout.hasobject or not layout.names:
-                    raise ValueError("not a record of arrays")
-                record = np.asarray(np.memmap(file, layout, "r", offset, (1,)))
-        except PermissionError:
-            raise
-        except Exception as error:  # NumPy's header parser raises whatever Python's tokenizer does
-            raise self.damage(name) from error
-        return {field: record[field][0] for field in layout.names}
-
     def damage(self, name: str) -> DamagedCollection:
-        return DamagedCollection(self.collection, f"the shard {name} is missing or damaged")
+        return _damage(self.collection, name)
 
     def is_intact(self, name: str) -> bool:
         try:
@@ -124,10 +109,28 @@ class Shards:
     def keep_only(self, names: Collection[str]) -> list[Path]:
         """Delete replaced shards, and whatever an interrupted run wrote but never recorded. Returns those that stay."""
         self.read.cache_clear()
-        unwanted = [path for path in self._folder.glob("*") if path.suffix in _SUFFIXES and path.name not in names]
-        if left := _undeletable(unwanted):
-            gc.collect()  # a finished query may still have them mapped, through a reference cycle
-        return _undeletable(left)
+        ours = (path for path in self._folder.glob("*") if path.suffix in _SUFFIXES)
+        return _undeletable([path for path in ours if path.name not in names])
+
+
+def _map(collection: Path, layouts: dict[str, tuple[np.dtype, int]], name: str) -> Arrays:
+    try:
+        with (collection / _FOLDER / name).open("rb") as file:
+            if name not in layouts:  # parsing the header costs more than mapping the file
+                layouts[name] = _read_layout(file), file.tell()
+            layout, offset = layouts[name]
+            if layout.hasobject or not layout.names:
+                raise ValueError("not a record of arrays")
+            record = np.asarray(np.memmap(file, layout, "r", offset, (1,)))
+    except PermissionError:
+        raise
+    except Exception as error:  # NumPy's header parser raises whatever Python's tokenizer does
+        raise _damage(collection, name) from error
+    return {field: record[field][0] for field in layout.names}
+
+
+def _damage(collection: Path, name: str) -> DamagedCollection:
+    return DamagedCollection(collection, f"the shard {name} is missing or damaged")
 
 
 def _undeletable(paths: list[Path]) -> list[Path]:
