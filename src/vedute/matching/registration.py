@@ -3,7 +3,9 @@
 Pictures are thumbnails, and all points and lengths are in their pixels.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -37,18 +39,22 @@ class Registration(NamedTuple):
     zoom: float  # how much larger things are in the second
     likeness: float  # see `matcher.likeness`
     is_flat: bool  # it only shifts, turns and stretches, as an editor does and a camera that is aimed anew does not
+    is_print: Callable[[], bool]  # then a template may be all that they share. It is costly, so ask it last
 
     def swapped(self) -> "Registration":
         return self._replace(homography=np.linalg.inv(self.homography), zoom=1 / self.zoom)
 
 
 def mirror_features(features: LocalFeatures, width: int) -> LocalFeatures:
-    """Those of the mirrored picture, with no pixel read. Another library's descriptors will just match nothing."""
+    """Those of the mirrored picture, with no pixel read."""
     frames = features.frames * np.array([[-1, 1, -1], [1, -1, 1]], np.float32)
     frames[:, 0, 2] += width - 1
-    is_ours = features.descriptors.shape[1] == DIMENSIONS
-    descriptors = mirror_descriptors(features.descriptors) if is_ours else features.descriptors
-    return replace(features, frames=frames, descriptors=descriptors)
+    return replace(features, frames=frames, descriptors=mirrored(features.descriptors))
+
+
+def mirrored(descriptors: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Another library's descriptors will just match nothing."""
+    return mirror_descriptors(descriptors) if descriptors.shape[1] == DIMENSIONS else descriptors
 
 
 def mirror_photo(photo: DescribedPhoto) -> DescribedPhoto:
@@ -61,13 +67,17 @@ def mirror_photo(photo: DescribedPhoto) -> DescribedPhoto:
     )
 
 
-def register(first: DescribedPhoto, second: DescribedPhoto, settings: Settings) -> Registration | None:
-    """None unless one plane takes the first picture onto the second. Nor for print, where a template does that."""
+def register(
+    first: DescribedPhoto, second: DescribedPhoto, settings: Settings, *, min_likeness: float = 0
+) -> Registration | None:
+    """None unless one plane takes the first picture onto the second."""
     if min(len(first.features), len(second.features)) < _MIN_INLIERS:
         return None
     tentative = first.matcher(settings).tentative(second.features)
     pairs = tentative.pairs[agreeing(tentative, tolerance=2 * _TOLERANCE), ::-1]
-    if len(pairs) < _MIN_INLIERS or min(first.picture().shape + second.picture().shape) < _MIN_SIDE:
+    if len(pairs) < _MIN_INLIERS or likeness(pairs, first.features, second.features) < min_likeness:
+        return None
+    if min(first.picture().shape + second.picture().shape) < _MIN_SIDE:
         return None
     here, there = _in_thumbnail(first, pairs[:, 0]), _in_thumbnail(second, pairs[:, 1])
     plane, fits = cv2.findHomography(here, there, cv2.RANSAC, _TOLERANCE, maxIters=200)
@@ -90,12 +100,14 @@ def register(first: DescribedPhoto, second: DescribedPhoto, settings: Settings) 
     growth = cv2.contourArea(moved(frame, plane), oriented=True) / cv2.contourArea(frame, oriented=True)
     if not _MAX_ZOOM**-2 < growth < _MAX_ZOOM**2:
         return None
-    some = pairs[:: 1 + count // 60]
-    if look_printed(first.side(some[:, 0]), second.side(some[:, 1])):
-        return None
-    if shows_a_sheet(first.picture()) and shows_a_sheet(second.picture()):
-        return None
-    return Registration(plane, growth**0.5, likeness(pairs, first.features, second.features), is_flat)
+    is_print = partial(_are_print, first, second, pairs[:: 1 + count // 60])
+    return Registration(plane, growth**0.5, likeness(pairs, first.features, second.features), is_flat, is_print)
+
+
+def _are_print(first: DescribedPhoto, second: DescribedPhoto, pairs: NDArray[np.integer]) -> bool:
+    if look_printed(first.side(pairs[:, 0]), second.side(pairs[:, 1])):
+        return True
+    return shows_a_sheet(first.picture()) and shows_a_sheet(second.picture())
 
 
 def _in_thumbnail(photo: DescribedPhoto, numbers: NDArray[np.integer]) -> NDArray[np.float64]:

@@ -43,24 +43,35 @@ def judge_kinship(
     first: DescribedPhoto, second: DescribedPhoto, colours: Callable[[ContentId], Colours], settings: Settings
 ) -> Kinship:
     """Compare two photos both as edits and as retakes. `colours` gives a thumbnail by its photo's key."""
-    found, upright = Kinship(), register(first, second, settings)
-    is_framed_alike = upright is not None and _is_framed_alike(first, second, upright)
-    if upright and (upright.is_flat or is_framed_alike):
-        found = lay_over(first, second, upright)
-        if upright.is_flat and found.likeness and not found.is_edit:
-            found = _as_monochrome(first, second, colours, upright) or found
-        if is_framed_alike and found.likeness:
-            new, light = _novelty(colours(first.key), colours(second.key), upright.homography)
-            found = found._replace(is_same_subject=new <= _MAX_NOVELTY, light=light)
-    if not (found.is_edit or found.is_same_subject) and not (upright and upright.likeness > _MAX_SYMMETRY):
-        flipped = register(first, mirrored := mirror_photo(second), settings)
-        found = lay_over(first, mirrored, flipped) if flipped and flipped.is_flat else Kinship()
-    if not (found.is_edit or found.is_same_subject):
+    upright = register(first, second, settings)
+    found = upright and _as_they_stand(first, second, colours, upright)
+    if not found and (likeness := upright.likeness if upright else 0) <= _MAX_SYMMETRY:
+        flipped = register(first, mirror := mirror_photo(second), settings, min_likeness=likeness)
+        found = _if_kin(lay_over(first, mirror, flipped), flipped) if flipped and flipped.is_flat else None
+    if not found:
         return Kinship()
     return found._replace(
         first=found.first._replace(colour=_colour(colours(first.key))),
         second=found.second._replace(colour=_colour(colours(second.key))),
     )
+
+
+def _as_they_stand(
+    first: DescribedPhoto, second: DescribedPhoto, colours: Callable[[ContentId], Colours], upright: Registration
+) -> Kinship | None:
+    is_same_subject, light = False, 0.0
+    if _is_framed_alike(first, second, upright):
+        is_same_subject, light = _show_one_subject(colours(first.key), colours(second.key), upright.homography)
+    if not (upright.is_flat or is_same_subject):
+        return None
+    found = lay_over(first, second, upright)
+    if upright.is_flat and found.likeness and not found.is_edit:
+        found = _as_monochrome(first, second, colours, upright) or found
+    return _if_kin(found._replace(is_same_subject=is_same_subject, light=light), upright) if found.likeness else None
+
+
+def _if_kin(found: Kinship, registration: Registration) -> Kinship | None:
+    return found if (found.is_edit or found.is_same_subject) and not registration.is_print() else None
 
 
 def _is_framed_alike(first: DescribedPhoto, second: DescribedPhoto, registration: Registration) -> bool:
@@ -95,15 +106,15 @@ def _colour(picture: Colours) -> float:
     return float((pixels[:, 1:] - powers @ np.linalg.lstsq(powers, pixels[:, 1:])[0]).std())
 
 
-def _novelty(first: Colours, second: Colours, homography: Matrix) -> tuple[float, float]:
-    """The largest thing that only one thumbnail shows, as a share of what both do, and `Kinship.light`."""
+def _show_one_subject(first: Colours, second: Colours, homography: Matrix) -> tuple[bool, float]:
+    """Whether the largest thing that only one thumbnail shows is small beside what both do, and `Kinship.light`."""
     size = [max(_PATCH, round(side * _SIDE / np.sqrt(first.size / 3))) for side in first.shape[1::-1]]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     laid = cv2.warpPerspective(second, homography, first.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
     to_second = homography @ zoom(np.divide(first.shape[1::-1], size))
     is_shared = cv2.warpPerspective(np.ones(second.shape[:2], np.uint8), to_second, size, flags=flags) > 0
     if is_shared.mean() < 0.1:
-        return 1.0, 0.0
+        return False, 0.0
     ours, theirs = (
         cv2.GaussianBlur(cv2.resize(picture, size, interpolation=cv2.INTER_AREA).astype(np.float32), (7, 7), 1.2)
         for picture in (first, laid)
@@ -116,11 +127,16 @@ def _novelty(first: Colours, second: Colours, homography: Matrix) -> tuple[float
     )
     light = _match_tone_curves(ours[..., 0], theirs[..., 0], is_shared)
     faint = float(np.clip(_FAINT * np.median(ours[..., 0][is_shared][::5]), *_FAINT_RANGE))
-    is_new = _unexplained(ours, theirs, is_shared, faint) | _unexplained(theirs, ours, is_shared, faint)
+    most = _MAX_NOVELTY * is_shared.sum() / _STEP**2
+    if _largest_part(is_new := _unexplained(ours, theirs, is_shared, faint)) > most:
+        return False, light
+    return bool(_largest_part(is_new | _unexplained(theirs, ours, is_shared, faint)) <= most), light
+
+
+def _largest_part(is_new: NDArray[np.bool_]) -> int:
     # Patches along the outline of something that has moved hold both it and what lies behind it.
     solid = cv2.morphologyEx(is_new.view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
-    areas = cv2.connectedComponentsWithStats(solid)[2][1:, cv2.CC_STAT_AREA]
-    return float(areas.max(initial=0) * _STEP**2 / is_shared.sum()), light
+    return int(cv2.connectedComponentsWithStats(solid)[2][1:, cv2.CC_STAT_AREA].max(initial=0))
 
 
 def _match_tone_curves(first: NDArray, second: NDArray, is_shared: NDArray[np.bool_]) -> float:

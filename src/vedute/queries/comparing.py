@@ -1,5 +1,6 @@
 """The costly part of finding stacks: searching for mirror images, and comparing pairs. Each is done once."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -10,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from vedute.ids import ContentId
 from vedute.matching.kinship import Kinship
-from vedute.matching.registration import mirror_features
+from vedute.matching.registration import mirrored
 from vedute.matching.retakes import Colours, judge_kinship
 from vedute.progress import Progress
 from vedute.retrieval.inverted_file import rarest
@@ -26,7 +27,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _BATCH = 32
-_ENTRIES_A_QUERY = 50_000
+_DESCRIPTORS_A_QUERY, _ENTRIES_A_QUERY = 400, 50_000
 _MIN_MIRROR_SCORE = 0.015  # mirrored crops score about 0.2, and other shots of a symmetric front 0.005
 _MIRROR_CANDIDATES = 2
 
@@ -44,9 +45,11 @@ def mirror_images(
     def search(batch: Sequence[ContentId]) -> list[ContentPair]:
         pairs = []
         for content in batch:
-            signed = sign(mirror_features(features[content], 0).unmasked_descriptors, vocabulary)
+            descriptors = features[content].unmasked_descriptors
+            every = max(1, round(len(descriptors) / _DESCRIPTORS_A_QUERY))
+            signed = sign(mirrored(descriptors[::every]), vocabulary)
             scores = inverted_file.scores(rarest(signed, inverted_file.weights, entries=_ENTRIES_A_QUERY))
-            found = np.flatnonzero(scores > _MIN_MIRROR_SCORE)
+            found = np.flatnonzero(scores > _MIN_MIRROR_SCORE / math.sqrt(every))
             found = found[is_wanted[found] & (keys[found] != content)]
             others = keys[found[np.argsort(-scores[found], kind="stable")[:_MIRROR_CANDIDATES]]].tolist()
             pairs += [(min(content, other), max(content, other)) for other in others]

@@ -1,6 +1,7 @@
 """Nearest embeddings: exactly among few, and among many by Multi-LOPQ after PCA (Kalantidis and Avrithis 2014)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,17 +30,31 @@ def leading_axes(vectors: Floats, count: int) -> Floats:
 class EmbeddingIndex:
     vectors: Floats  # (photos, dimensions), of unit length
     axes: Floats  # to the space of the codes; empty if the search is exact
-    index: Index
+    codes: Index | None
+
+    @cached_property
+    def index(self) -> Index:
+        return Flat().fit(self.vectors).add(self.vectors) if self.codes is None else self.codes
 
     @classmethod
     def exact(cls, vectors: Floats) -> "EmbeddingIndex":
-        return cls(vectors, np.empty((0, 0), np.float32), Flat().fit(vectors).add(vectors))
+        return cls(vectors, np.empty((0, 0), np.float32), None)
 
     @classmethod
     def quantised(cls, vectors: Floats) -> "EmbeddingIndex":
         axes = leading_axes(vectors, _DIMENSIONS)
         reduced = vectors @ axes
         return cls(vectors, axes, MultiLOPQ(code_bytes=16).fit(reduced).add(reduced))
+
+    def nearest_to(self, query: Floats, k: int) -> tuple[Floats, NDArray[np.int64]]:
+        """As `nearest`, for one query. A pass over the vectors answers that long before an exact index is ready."""
+        if self.codes is not None:
+            cosines, rows = self.nearest(query[None], k)
+            return cosines[0], rows[0]
+        cosines, k = np.vecdot(self.vectors, floats(query)), min(k, len(self.vectors))
+        rows = np.flatnonzero(cosines >= np.partition(cosines, -k)[-k])
+        rows = rows[np.argsort(-cosines[rows], kind="stable")[:k]]
+        return cosines[rows], rows
 
     def nearest(self, queries: Floats, k: int) -> tuple[Floats, NDArray[np.int64]]:
         """The cosines and the rows of each query's nearest, best first. Both have shape (queries, at most k)."""

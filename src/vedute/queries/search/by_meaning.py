@@ -48,7 +48,7 @@ def search_by_meaning(snapshot: Snapshot, photos: Sequence[Any], *, k: int = DEF
     with ThreadPoolExecutor(usable_cores(), "vedute-search") as pool:
         vectors = list(pool.map(vector_of, queries, stored))
     usable = np.reshape([v for v in vectors if not isinstance(v, str)], (-1, embeddings.vectors.shape[1]))
-    found = zip(*index.nearest(usable, k), strict=True) if len(usable) else iter(())
+    found = zip(*index.nearest(usable, k), strict=True) if len(usable) > 1 else (index.nearest_to(v, k) for v in usable)
     return Searches(
         Search(name_of(query, place), (), vector)
         if isinstance(vector, str)

@@ -43,8 +43,8 @@ class LookAlikes:
         return self._nearest(mean / length, count) if (length := np.linalg.norm(mean)) else {}
 
     def _nearest(self, vector: NDArray[np.float32], count: int) -> dict[Node, float]:
-        cosines, rows = self.index.nearest(vector[None], count)
-        found = zip(self.node_of_row[rows[0]].tolist(), cosines[0].tolist(), strict=True)
+        cosines, rows = self.index.nearest_to(vector, count)
+        found = zip(self.node_of_row[rows].tolist(), cosines.tolist(), strict=True)
         return {node: cosine for node, cosine in found if node >= 0}
 
     def _vector(self, query: Query) -> NDArray[np.float32] | None:
