@@ -79,6 +79,7 @@ nav:
           - reference/vectors.md
           - reference/shapes.md
   - Methods:
+      - methods/decoding.md
       - methods/matching.md
       - methods/rankings.md
       - methods/stacks.md

@@ -38,9 +38,9 @@ class Run:
     # The shard and slot with each newly indexed photo's visual words, which prediction needs again.
     assigned: dict[ContentId, tuple[str, int]] = field(default_factory=dict)
 
-    def batches(self, items: Sequence[_Batched], most: int) -> Iterator[Sequence[_Batched]]:
+    def batches(self, items: Sequence[_Batched], most: int, least: int | None = None) -> Iterator[Sequence[_Batched]]:
         """Batches of at most `most` items. The last ones shrink, so that the workers finish together."""
-        least = max(1, min(most // 8, len(items) // (2 * self.workers)))
+        least = max(1, min(least or most // 8, len(items) // (2 * self.workers)))
         start = 0
         while start < len(items):
             size = min(most, max(least, (len(items) - start) // (2 * self.workers)))

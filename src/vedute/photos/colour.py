@@ -3,7 +3,8 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -29,6 +30,8 @@ _BACKDROPS = (255, 48, 128)
 _MAX_HIDDEN_OUTLINE = 0.1
 
 
+_BAND_SAMPLES = 100_000  # converted at a time, which keeps them in the cache
+_WHITE = 2**16 - 1  # of light as integers
 _WHITE_NITS = 203  # how bright HDR shows a white page (ITU-R BT.2408)
 _KNEE = 0.5  # of white; brighter light is squeezed to make room for the highlights
 
@@ -91,15 +94,26 @@ def named_gamut(image: Image.Image, data: bytes) -> Gamut | None:
 
 def _from_gamut(image: Image.Image, gamut: Gamut) -> Image.Image:
     """Convert an RGB picture to sRGB, clipping the colours that lie outside it."""
-    levels, to_xyz = np.linspace(0, 1, 256), _to_xyz(gamut.primaries)
-    light = gamut.curve(levels).astype(np.float32)[np.asarray(image)]
-    if gamut.curve is _hlg_curve:  # as on the reference display of 1,000 nits, whose gamma is 1.2
-        light *= (light @ to_xyz[1].astype(np.float32))[..., None] ** 0.2 * (1000 / _WHITE_NITS)
-    light = light @ np.linalg.solve(_to_xyz(_SRGB), to_xyz).astype(np.float32).T
+    curve, to_xyz = gamut.curve(np.linspace(0, 1, 256)), _to_xyz(gamut.primaries)
+    to_srgb = np.linalg.solve(_to_xyz(_SRGB), to_xyz)
+    pixels = np.array(image)
     if gamut.curve in _H273_HDR_CURVES.values():
-        _tone_map(light)
-    shown = _srgb_curve(levels).astype(np.float32)
-    return Image.fromarray(np.searchsorted((shown[1:] + shown[:-1]) / 2, light).astype(np.uint8))
+        light = curve.astype(np.float32)[pixels]
+        if gamut.curve is _hlg_curve:  # as on the reference display of 1,000 nits, whose gamma is 1.2
+            light *= (light @ to_xyz[1].astype(np.float32))[..., None] ** 0.2 * (1000 / _WHITE_NITS)
+        _tone_map(light := light @ to_srgb.astype(np.float32).T)
+        return Image.fromarray(_srgb_of_light()[(light.clip(0, 1) * _WHITE).astype(np.uint16)])
+    curve = np.rint(curve * _WHITE).astype(np.uint16)
+    for band in np.array_split(pixels, min(len(pixels), 1 + pixels.size // _BAND_SAMPLES)):
+        indices: Any = cv2.transform(cv2.LUT(band, curve), to_srgb)
+        _srgb_of_light().take(indices, out=band, mode="clip")
+    return Image.fromarray(pixels)
+
+
+@cache
+def _srgb_of_light() -> np.ndarray:
+    shown = _WHITE * _srgb_curve(np.linspace(0, 1, 256))
+    return np.searchsorted((shown[1:] + shown[:-1]) / 2, np.arange(_WHITE + 1)).astype(np.uint8)
 
 
 def _tone_map(light: np.ndarray) -> None:
@@ -186,7 +200,9 @@ def as_srgb(image: Image.Image, profile: object) -> Image.Image:
     if image.mode in ("LA", "RGBA"):
         image, alpha = image.convert(image.mode[:-1]), image.getchannel("A")
     transform = _transform_to_srgb(profile, image.mode) if isinstance(profile, bytes) and profile else None
-    if transform is not None:
+    if isinstance(transform, Gamut):
+        profile = transform
+    elif transform is not None:
         image = transform.apply(image)
     elif image.mode != "RGB":
         image = image.convert("RGB")
@@ -216,12 +232,22 @@ def _edges(plane: Image.Image) -> np.ndarray:
 
 
 @lru_cache(maxsize=16)
-def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | Gamut | None:
     """None for sRGB itself, and for a profile that is damaged or meant for another mode, which viewers ignore."""
     try:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         if (source.profile.profile_description or "").strip() in ("sRGB IEC61966-2.1", "sRGB", "sRGB built-in", "c2"):
             return None
-        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+        transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
     except (OSError, ValueError, ImageCms.PyCMSError):
         return None
+    return _same_gamut(transform) or transform if mode == "RGB" and source.profile.is_matrix_shaper else transform
+
+
+def _same_gamut(transform: ImageCms.ImageCmsTransform) -> Gamut | None:
+    """The gamut of cameras that a profile stands for, if any. Converting from that is three times as fast."""
+    levels = np.arange(0, 256, 17).astype(np.uint8)
+    lattice = Image.fromarray(np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(1, -1, 3))
+    expected = np.asarray(transform.apply(lattice), int)
+    gamuts = Gamut(_H273_PRIMARIES[12]), _ADOBE_RGB
+    return next((gamut for gamut in gamuts if np.abs(expected - _from_gamut(lattice, gamut)).max() <= 2), None)

@@ -19,11 +19,13 @@ from PIL.ExifTags import Base
 
 from vedute.errors import UnreadablePhoto
 from vedute.photos import png
-from vedute.photos.colour import LEVELS, MIN_SPAN, Gamut, Levels, as_srgb, eight_bit, named_gamut, resizable
-from vedute.photos.formats import sniff, turns_its_picture
+from vedute.photos.colour import LEVELS, MIN_SPAN, Levels, as_srgb, eight_bit, named_gamut, resizable
+from vedute.photos.formats import baseline_jpeg_size, sniff, turns_its_picture
+from vedute.photos.heic import decode_tiles, read_heic
 from vedute.photos.jpeg_xl import JpegXl
 from vedute.photos.memory_budget import DECODING
 from vedute.photos.opening import holds_sensor_data, open_header, raw_preview
+from vedute.photos.planes import Coding, Plane, Skimmed, as_rgb
 
 _BLUR = 0.44  # of the result, in its own pixels: this leaves it as sharp as Pillow's bicubic filter does
 _LEFT_TO_FILTER = 1.5  # averaging whole blocks of pixels all the way would leave jagged edges
@@ -36,6 +38,7 @@ _DEEP_BYTES_PER_PIXEL = 36  # two copies as floats, too
 _RAW_EXPANSION = 8  # of a RAW file's bytes, when its sensor data has to be developed
 _MIN_SURVIVING_SHARE = 0.1
 _MIN_PIXELS_FOR_BANDS = 16_000_000
+_PIXELS_TO_SKIM = range(4_000_000, 260_000_000)  # fewer gain too little, and more need the memory budget
 
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -92,7 +95,7 @@ class Picture:
     levels: Levels | None = None  # of a file with more than 8 bits a sample
 
 
-def decode(photo: bytes | str | os.PathLike | Image.Image | np.ndarray, *, max_side: int) -> Picture:
+def decode(photo: bytes | Skimmed | str | os.PathLike | Image.Image | np.ndarray, *, max_side: int) -> Picture:
     """Decode a photo, reduced so that its longer side is at most `max_side`. Threads may call this at once.
 
     An array has shape (height, width) or (height, width, channels), with grey, RGB or RGBA samples.
@@ -103,6 +106,8 @@ def decode(photo: bytes | str | os.PathLike | Image.Image | np.ndarray, *, max_s
             photo = _image_of_array(photo)
         if isinstance(photo, Image.Image):
             return _decode_image(photo, max_side)
+        if isinstance(photo, Skimmed):
+            return _decode_skimmed(photo, max_side)
         return _decode_file(photo if isinstance(photo, bytes) else read_file(photo), max_side)
     except UnreadablePhoto:
         raise
@@ -153,6 +158,8 @@ def _decode_file(data: bytes, max_side: int) -> Picture:
             preview = raw_preview(data, max_side)
         reduced, _ = _load_reduced(preview.image, max_side)
         return _upright(reduced, preview.full_size, preview.orientation, lossless=False, raw=True)
+    if skimmed := skim_jpeg(data, max_side):
+        return _decode_skimmed(skimmed, max_side)
     image = open_header(data, kind)
     if isinstance(image, JpegXl) and image.holds_jpeg:  # which can be decoded at a fraction of its size
         with _room_for(image.size, _BYTES_PER_PIXEL):
@@ -164,12 +171,54 @@ def _decode_file(data: bytes, max_side: int) -> Picture:
             small = png.reduced_in_bands(image, data, block)
         reduced = _reduced(small, fitted(image.size, max_side), (image.width / block, image.height / block))
         return _upright(reduced, image.size, _orientation(small), lossless=True)
+    if kind == "HEIF" and (picture := _decode_heic(image, data, max_side)):
+        return picture
     reduced, size = _load_reduced(image, max_side, data)
     if kind == "HEIF":
         orientation = 1 if turns_its_picture(data) else image.info.get("original_orientation") or 1
     else:
         orientation = 1 if kind in ("TIFF", "JPEG XL") else _orientation(image)  # these are turned as they load
     return _upright(reduced, size, orientation, lossless=_is_lossless(image, data))
+
+
+def skim_jpeg(data: bytes, max_side: int) -> Skimmed | None:
+    """The costly part of decoding a camera's JPEG, which runs no codec that could crash. None for any other file."""
+    width, height = baseline_jpeg_size(data)
+    if (scale := max(width, height) // max_side) < 4 or width * height not in _PIXELS_TO_SKIM:
+        return None
+    from vedute.photos.jpeg_skimming import skim  # small photos need not wait for Numba
+
+    return skim(data, 4 if scale < 8 else 8)
+
+
+def _decode_skimmed(jpeg: Skimmed, max_side: int) -> Picture:
+    header = open_header(jpeg.header, "JPEG")
+    reduced = _reduced_planes(jpeg.planes, Coding(), header.size, max_side, header, jpeg.header)
+    return _upright(reduced, header.size, _orientation(header), lossless=False)
+
+
+def _decode_heic(header: Image.Image, data: bytes, max_side: int) -> Picture | None:
+    """None for a file that is left to libheif, which has read the `header`."""
+    heic = read_heic(data) if header.mode == "RGB" else None
+    if heic is None or header.size != (heic.size[::-1] if (heic.orientation or 1) >= 5 else heic.size):
+        return None
+    with _room_for(heic.size, _BYTES_PER_PIXEL):
+        if (decoded := decode_tiles(heic, int(max(heic.size) / max_side / _LEFT_TO_FILTER))) is None:
+            return None
+        reduced = _reduced_planes(*decoded, heic.size, max_side, header, data)
+    return _upright(reduced, heic.size, heic.orientation or header.info["original_orientation"] or 1, lossless=False)
+
+
+def _reduced_planes(
+    planes: list[Plane], coding: Coding, original: tuple[int, int], max_side: int, header: Image.Image, data: bytes
+) -> Picture:
+    size, resized = fitted(original, max_side), []
+    for samples, across, down in planes:
+        width, height = original[0] / across, original[1] / down
+        plane = Image.fromarray(samples[: math.ceil(height), : math.ceil(width)])
+        resized.append(shrunk_pixels(plane, size, (width, height)))
+    image = Image.fromarray(as_rgb(resized, coding) if len(planes) > 1 else resized[0])
+    return _reduced(image, size, profile=named_gamut(header, data) or header.info.get("icc_profile"))
 
 
 def _room_for(size: tuple[int, int], bytes_per_pixel: float) -> AbstractContextManager[None]:
@@ -185,7 +234,8 @@ def _load_reduced(image: Image.Image, max_side: int, data: bytes = b"") -> tuple
     `data` is the file itself, unless the picture is a preview within it.
     """
     size, is_deep = image.size, bool(data) and _has_deep_colour(image, data)
-    draft = image.draft(None, fitted(size, max_side)) if max(size) > max_side else None
+    # A HEIF file's draft is its embedded preview, which an edit may have left stale.
+    draft = image.draft(None, fitted(size, max_side)) if max(size) > max_side and image.format == "JPEG" else None
     # libjpeg holds every coefficient of a progressive file, whatever size it is asked for.
     held = size if image.info.get("progressive") else image.size
     is_costly = is_deep or image.mode[0] in "IF" or isinstance(image, JpegXl)
@@ -222,12 +272,12 @@ def _with_low_bits(image: Image.Image, data: bytes) -> Image.Image:
 
 
 def _reduced(
-    image: Image.Image, size: tuple[int, int], extent: tuple[float, float] | None = None, gamut: Gamut | None = None
+    image: Image.Image, size: tuple[int, int], extent: tuple[float, float] | None = None, profile: object = None
 ) -> Picture:
     """Resize first and convert colours after, when there are few pixels left."""
     whole = resizable(image)
     small = shrunk(whole, size, extent)
-    shown = as_srgb(small, gamut or image.info.get("icc_profile"))
+    shown = as_srgb(small, profile or image.info.get("icc_profile"))
     if shown is image:
         shown = image.copy()  # a plain image, which holds on to neither the file nor its tags
     alpha = small.getchannel("A") if small.mode in ("LA", "RGBA") else None

@@ -1,11 +1,15 @@
-"""What a file's bytes say before any decoder runs: its format, and the HEIF and AVIF boxes that decoders hide."""
+"""What a file's bytes say before any decoder runs: its format, and the boxes and segments that decoders hide."""
 
 import re
+from collections.abc import Iterator
 from typing import Literal
 
 PictureFormat = Literal["JPEG", "PNG", "WebP", "TIFF", "HEIF", "AVIF", "JPEG 2000", "JPEG XL", "GIF", "BMP", "RAW"]
 
 SIGNATURE_BYTES = 64
+
+BASELINE_FRAMES, START_OF_SCAN = (0xC0, 0xC1), 0xDA  # markers of JPEG
+_MAX_SEGMENTS = 1000
 
 RAW_SUFFIXES = frozenset(
     {"dng", "cr2", "cr3", "crw", "nef", "nrw", "arw", "sr2", "srf", "orf", "rw2", "rwl", "raf", "pef", "srw"}
@@ -37,6 +41,37 @@ def sniff(data: bytes) -> PictureFormat | None:
     """Name the format of a file from its first `SIGNATURE_BYTES`. Most camera RAW files pass for TIFF here."""
     head = data[:SIGNATURE_BYTES]
     return next((name for name, signature in _SIGNATURES if signature.match(head)), None)
+
+
+def jpeg_segments(data: bytes) -> Iterator[tuple[int, int, int]]:
+    """The marker of each segment up to the first scan's, and where its content starts and ends."""
+    end = 2
+    for _ in range(_MAX_SEGMENTS):
+        if end + 4 >= len(data) or data[end] != 0xFF:
+            return
+        marker, start = data[end + 1], end + 4
+        end += 2 + int.from_bytes(data[end + 2 : start])
+        yield marker, start, end
+        if marker == START_OF_SCAN:
+            return
+
+
+def baseline_jpeg_size(data: bytes) -> tuple[int, int]:
+    """Width and height; zeros for any other file."""
+    segments = jpeg_segments(data) if sniff(data) == "JPEG" else ()
+    frame = next((data[start:end] for marker, start, end in segments if marker in BASELINE_FRAMES), b"")
+    return int.from_bytes(frame[3:5]), int.from_bytes(frame[1:3])
+
+
+def boxes(data: bytes | memoryview) -> Iterator[tuple[bytes, memoryview]]:
+    """The name and the content of each box, in a HEIF or JPEG XL file or in another box."""
+    start = 0
+    while start + 8 <= len(data):
+        length, header = int.from_bytes(data[start : start + 4]) or len(data) - start, 8
+        if length == 1:
+            length, header = int.from_bytes(data[start + 8 : start + 16]), 16
+        yield bytes(data[start + 4 : start + 8]), memoryview(data)[start + header : start + length]
+        start += max(length, header)
 
 
 def turns_its_picture(data: bytes) -> bool:

@@ -1,13 +1,13 @@
 """JPEG XL. Its decoder reads nothing short of the whole picture, so the size and the metadata are read here."""
 
 import io
-from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
 from PIL import Image, ImageFile
 
 from vedute.errors import MissingExtra, UnreadablePhoto
+from vedute.photos.formats import boxes
 
 _MAX_BOX_BYTES = 32 * 2**20
 _ASPECT_RATIOS = ((1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
@@ -23,17 +23,18 @@ class JpegXl(ImageFile.ImageFile):
         super().__init__(stream)
 
     def _open(self) -> None:
-        boxes: dict[bytes, Any] = {}
-        for name, content in _boxes(self._data):
+        found: dict[bytes, Any] = {}
+        is_bare = self._data.startswith(b"\xff\x0a")  # a codestream in no container
+        for name, content in [(b"jxlc", memoryview(self._data))] if is_bare else boxes(self._data):
             if name == b"brob":  # another box, compressed
                 name = bytes(content[:4])
                 content = _inflated(content[4:]) if name in (b"Exif", b"xml ") else content[:0]
-            boxes.setdefault(name, content)
-        self._size, self._mode = _size(boxes.get(b"jxlc") or boxes[b"jxlp"][4:]), "RGB"
-        self.holds_jpeg = b"jbrd" in boxes
-        if exif := boxes.get(b"Exif"):  # it starts with an offset, which Pillow's encoder leaves out
+            found.setdefault(name, content)
+        self._size, self._mode = _size(found.get(b"jxlc") or found[b"jxlp"][4:]), "RGB"
+        self.holds_jpeg = b"jbrd" in found
+        if exif := found.get(b"Exif"):  # it starts with an offset, which Pillow's encoder leaves out
             self.info["exif"] = bytes(exif if exif[:2] in (b"II", b"MM") else exif[4 + int.from_bytes(exif[:4]) :])
-        self.info["xmp"] = bytes(boxes.get(b"xml ", b""))
+        self.info["xmp"] = bytes(found.get(b"xml ", b""))
 
     def jpeg(self) -> bytes:
         """The file that it was made from, if it `holds_jpeg`."""
@@ -63,19 +64,6 @@ def _inflated(content: memoryview) -> memoryview:
         return memoryview(brotli.Decompressor().process(bytes(content), output_buffer_limit=_MAX_BOX_BYTES))
     except brotli.error:  # damaged metadata does not cost a photo its pixels
         return content[:0]
-
-
-def _boxes(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
-    if data.startswith(b"\xff\x0a"):  # a bare codestream
-        yield b"jxlc", memoryview(data)
-        return
-    start = 0
-    while start + 8 <= len(data):
-        length, header = int.from_bytes(data[start : start + 4]) or len(data) - start, 8
-        if length == 1:
-            length, header = int.from_bytes(data[start + 8 : start + 16]), 16
-        yield data[start + 4 : start + 8], memoryview(data)[start + header : start + length]
-        start += max(length, header)
 
 
 def _size(codestream: memoryview) -> tuple[int, int]:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from vedute.errors import UnreadablePhoto
 from vedute.worker import Worker, WorkerLost, time_limit
@@ -16,8 +16,10 @@ from vedute.worker import Worker, WorkerLost, time_limit
 if TYPE_CHECKING:
     from vedute.metadata.record import Metadata
     from vedute.photos.decoding import Picture
+    from vedute.photos.planes import Skimmed
 
 _Decoded = TypeVar("_Decoded")
+_File: TypeAlias = "bytes | Skimmed"
 
 TIME_LIMIT_S = 15.0  # for the first try at a small file
 _FILE_BYTES_A_LIMIT = 15e6  # each adds as much time again
@@ -64,8 +66,9 @@ class Decoders:
 
         It runs in the decoder, since copying a whole picture out takes longer than decoding it.
         """
+        skimmed = [(_skimmed(data, max_side), max_side) for data, max_side in files]
         with contextlib.suppress(WorkerLost), self._worker() as worker:
-            return worker(_apply, self._limit_s, function, files)
+            return worker(_apply, self._limit_s, function, skimmed)
         pictures = []
         for position, file in enumerate(files):  # one at a time, to find the file at fault
             try:
@@ -75,7 +78,8 @@ class Decoders:
                 raise
         return function(*pictures)
 
-    def _guarded(self, function: Callable[[bytes, int], Any], data: bytes, max_side: int) -> Any:
+    def _guarded(self, function: Callable[[_File, int], Any], original: bytes, max_side: int) -> Any:
+        data = _skimmed(original, max_side)
         if _is_in_place.get():
             return _watched(self._limit_s, function, data, max_side)
         with self._worker() as worker:
@@ -152,25 +156,33 @@ def decoding_in_place(function: Callable[..., Any], *arguments: Any) -> Any:
         _is_in_place.reset(token)
 
 
-def _watched(limit_s: float, function: Callable[[bytes, int], Any], data: bytes, max_side: int) -> Any:
-    with time_limit(lambda memory: limit_s * (1 + len(data) / _FILE_BYTES_A_LIMIT + memory / _MEMORY_BYTES_A_LIMIT)):
+def _watched(limit_s: float, function: Callable[[_File, int], Any], data: _File, max_side: int) -> Any:
+    size = len(data) if isinstance(data, bytes) else 0
+    with time_limit(lambda memory: limit_s * (1 + size / _FILE_BYTES_A_LIMIT + memory / _MEMORY_BYTES_A_LIMIT)):
         return function(data, max_side)
 
 
-def _apply(limit_s: float, function: Callable[..., _Decoded], files: Iterable[tuple[bytes, int]]) -> _Decoded:
+def _apply(limit_s: float, function: Callable[..., _Decoded], files: Iterable[tuple[_File, int]]) -> _Decoded:
     return function(*(_watched(limit_s, _decode, *file) for file in files))
 
 
 # Every update imports this module, and one that finds nothing new should not wait for the codecs.
 
 
-def _decode(data: bytes, max_side: int) -> "Picture":
+def _skimmed(data: bytes, max_side: int) -> _File:
+    """Done here, where Numba is loaded already. It also leaves less to send."""
+    from vedute.photos.decoding import skim_jpeg
+
+    return skim_jpeg(data, max_side) or data
+
+
+def _decode(data: _File, max_side: int) -> "Picture":
     from vedute.photos.decoding import decode
 
     return decode(data, max_side=max_side)
 
 
-def _decode_with_metadata(data: bytes, max_side: int) -> "tuple[Picture, Metadata]":
+def _decode_with_metadata(data: _File, max_side: int) -> "tuple[Picture, Metadata]":
     from vedute.metadata.embedded import read_embedded
 
-    return _decode(data, max_side), read_embedded(data)
+    return _decode(data, max_side), read_embedded(data if isinstance(data, bytes) else data.header)

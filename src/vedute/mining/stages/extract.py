@@ -1,9 +1,10 @@
 """The stage that hashes each file, decodes it once, and extracts its thumbnail and local features."""
 
+import math
 import shutil
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -31,8 +32,10 @@ from vedute.store.thumbnails import measure_thumbnail
 Job = tuple[File, str]  # a file, and the path or full address to read it from
 
 _DOWNLOADS_AT_ONCE = 4
+_FILES_AHEAD, _BYTES_AHEAD = 3, 128 * 2**20  # for each reader, and for each task
 
 _PHOTOS_A_SHARD = 64
+_SHORTEST_TASK_S = 0.12
 _LONG_RUN_S = 10
 
 
@@ -73,12 +76,19 @@ def identify(jobs: Sequence[Job]) -> list[ReadOutcome]:
 
 
 def _read_all(jobs: Sequence[Job]) -> Iterator[tuple[ReadOutcome, bytes]]:
-    if not any(source_at(path).is_remote for _, path in jobs):
-        yield from map(_read, jobs)
-        return
-    with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
-        for start in range(0, len(jobs), 4 * _DOWNLOADS_AT_ONCE):  # in steps, to bound the bytes held
-            yield from pool.map(_read, jobs[start : start + 4 * _DOWNLOADS_AT_ONCE])
+    """In order. The next files are read meanwhile, so that a slow disk and the CPU do not take turns."""
+    is_remote = any(source_at(path).is_remote for _, path in jobs)
+    readers = _DOWNLOADS_AT_ONCE if is_remote else 1  # more would make a disk seek to and fro
+    pool, ahead = ThreadPoolExecutor(readers), deque[tuple[int, Future[tuple[ReadOutcome, bytes]]]]()
+    try:
+        for job in jobs:
+            ahead.append((job[0].size, pool.submit(_read, job)))
+            while len(ahead) > _FILES_AHEAD * readers or sum(size for size, _ in ahead) > _BYTES_AHEAD:
+                yield ahead.popleft()[1].result()
+        while ahead:
+            yield ahead.popleft()[1].result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _read(job: Job) -> tuple[ReadOutcome, bytes]:
@@ -189,7 +199,8 @@ def _missing(run: Run, channels: list[Channel], files: Iterable[File]) -> dict[t
 def _describe(run: Run, work: dict[tuple[Channel, ...], list[File]]) -> None:
     store, forgotten = run.store, Forgotten.of(run.store)
     files = [file for group in work.values() for file in group]
-    _estimate(run, files)
+    seconds = _seconds_for(run.settings, files)
+    _announce(run, files, seconds / run.workers)
     twins = defaultdict(list)
     for file in file_table.files_with(store, {file.content for file in files if file.content is not None}):
         twins[file.content].append(file)
@@ -202,7 +213,10 @@ def _describe(run: Run, work: dict[tuple[Channel, ...], list[File]]) -> None:
             len(batch), (_jobs(run, batch), lacking, run.settings.max_side, store.shards, run.decoders, kept_out)
         )
 
-    tasks = (task(batch, lacking) for lacking, group in work.items() for batch in run.batches(group, _PHOTOS_A_SHARD))
+    least = math.ceil(_SHORTEST_TASK_S * len(files) / seconds)
+    tasks = (
+        task(part, lacking) for lacking, group in work.items() for part in run.batches(group, _PHOTOS_A_SHARD, least)
+    )
     for described in run.perform("Describing photos", len(files), describe_photos, tasks):
         with store.catalogue.writing():
             file_table.put_contents(store, described.contents)
@@ -220,12 +234,19 @@ def _describe(run: Run, work: dict[tuple[Channel, ...], list[File]]) -> None:
                 keep_out_files(store, [file, *twins[file.content]])
 
 
-def _estimate(run: Run, files: list[File]) -> None:
-    """Rough costs on a recent laptop: a fixed part for features and matching, and decoding by the byte."""
-    effort = len(run.settings.features) * run.settings.max_features / 1500
-    seconds = (0.015 * effort * len(files) + 12e-9 * sum(file.size for file in files)) / run.workers
+def _effort(settings: Settings) -> float:
+    return len(settings.features) * settings.max_features / 1500
+
+
+def _seconds_for(settings: Settings, files: list[File]) -> float:
+    """Rough costs on a recent laptop's core: a fixed part for features and matching, and decoding by the byte."""
+    heic_bytes = sum(file.size for file in files if file.relative.lower().endswith((".heic", ".heif", ".hif")))
+    return 0.015 * _effort(settings) * len(files) + 7e-9 * sum(file.size for file in files) + 70e-9 * heic_bytes
+
+
+def _announce(run: Run, files: list[File], seconds: float) -> None:
     if seconds >= _LONG_RUN_S:
-        needed, free = len(files) * (25e3 + 110e3 * effort), shutil.disk_usage(run.store.folder).free
+        needed, free = len(files) * (25e3 + 110e3 * _effort(run.settings)), shutil.disk_usage(run.store.folder).free
         time = f"{seconds / 60:,.0f} minutes" if seconds >= 90 else f"{round(seconds, -1):.0f} seconds"
         run.progress.note(
             f"{len(files):,} photos to mine: about {time}, and {needed / 1e9:,.1f} GB of the {free / 1e9:,.1f} GB free."
