@@ -1,11 +1,14 @@
+import ctypes
 import subprocess
 import sys
 
+import llvmlite.binding as llvm
 import numpy as np
 import pytest
+from llvmlite import ir
 
 from vedute.simd import lookup
-from vedute.simd.compiler import kernel
+from vedute.simd.compiler import CPU_FEATURES
 from vedute.vectors import Flat
 from vedute.vectors.multi_sequence import walk
 
@@ -23,36 +26,61 @@ KINDS = {
 @pytest.mark.parametrize(("count", "dimensions"), [(1, 3), (700, 1), (33, 17), (600, 128), (70, 2100)])
 def test_flat_search_equals_brute_force(kind, count, dimensions):
     random = np.random.default_rng(count)
-    points, queries = KINDS[kind](random, (count, dimensions)), KINDS[kind](random, (9, dimensions))
+    points, queries = KINDS[kind](random, (count, dimensions)), KINDS[kind](random, (13, dimensions))
     truth = ((queries.astype(np.float32).astype(float)[:, None] - points.astype(np.float32)) ** 2).sum(axis=2)
+    index = Flat().fit(points).add(points)
     for k in {1, min(count, 7), count}:
-        distances, ids = Flat().fit(points).add(points).search(queries, k)
+        distances, ids = index.search(queries, k)
         np.testing.assert_allclose(distances, np.sort(truth)[:, :k], rtol=1e-4)
         np.testing.assert_allclose(distances, np.take_along_axis(truth, ids, 1), rtol=1e-4)
+        np.testing.assert_array_equal(index.search(queries[:2], k).ids, ids[:2])  # a few take another road
 
 
-def test_flat_search_spans_blocks_and_gives_ties_to_the_lower_id():
+@pytest.mark.parametrize("queries", [1, 13])
+def test_flat_search_spans_blocks_and_gives_ties_to_the_lower_id(queries):
     points = np.tile(np.random.default_rng(0).integers(256, size=(1500, 1024), dtype=np.uint8), (3, 1))
-    assert Flat().fit(points).add(points).search(points[[1400]], 3).ids.tolist() == [[1400, 2900, 4400]]
+    assert Flat().fit(points).add(points).search(points[[1400] * queries], 3).ids[0].tolist() == [1400, 2900, 4400]
 
 
-@pytest.mark.parametrize("form", lookup.FORMS)
-def test_every_form_of_the_table_scan_equals_numpy(form):
-    sums_within = lookup.FORMS[form]
+def table_look_up(form):
+    """A function of three pointers that arranges a table in place, and writes the entries that some codes pick."""
+    module, byte = ir.Module(), ir.IntType(8)
+    function = ir.Function(module, ir.FunctionType(ir.VoidType(), [byte.as_pointer()] * 3), "look_up")
+    builder, (table, codes, out) = ir.IRBuilder(function.append_basic_block()), function.args
 
-    def mask(codes, block, tables, limit):
-        return sums_within(codes, block, tables, limit)
+    def address(array, start, count):
+        return builder.bitcast(builder.gep(array, [ir.IntType(64)(start)]), ir.VectorType(byte, count).as_pointer())
 
-    compiled = kernel(mask)
-    compiled._cache.disable()  # both forms would share one entry
-    random = np.random.default_rng(0)
-    for parts, most in (1, 256), (3, 256), (16, 30):
-        codes = random.integers(256, size=(4, parts, 64), dtype=np.uint8)
-        tables = random.integers(most, size=(parts, 256), dtype=np.uint8)
-        sums = np.minimum(tables[np.arange(parts)[:, None], codes].sum(axis=1), 255)
-        for block, limit in enumerate([0, 130, 230, 254]):
-            found = compiled(codes, block, tables, limit)
-            assert [bool(found >> lane & 1) for lane in range(64)] == (sums[block] <= limit).tolist()
+    for quarter in (address(table, start, 64) for start in range(0, 256, 64)):
+        builder.store(form.emit_arranged(builder, builder.load(quarter, align=1)), quarter, align=1)
+    entries = form.emit(builder, table, builder.load(address(codes, 0, form.lanes), align=1))
+    builder.store(entries, address(out, 0, form.lanes), align=1)
+    builder.ret_void()
+    return llvm.parse_assembly(str(module))
+
+
+@pytest.mark.parametrize("form", lookup.USABLE_FORMS, ids=lambda form: form.name)
+def test_every_form_that_this_cpu_can_run_finds_every_entry_of_a_table(form):
+    machine = llvm.Target.from_default_triple().create_target_machine(features=CPU_FEATURES, jit=True)
+    engine = llvm.create_mcjit_compiler(table_look_up(form), machine)
+    look_up = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(engine.get_function_address("look_up"))
+    table, codes = np.random.default_rng(0).permuted(np.tile(np.arange(256, dtype=np.uint8), (2, 1)), axis=1)
+    for some in codes.reshape(-1, form.lanes):
+        arranged, found = table.copy(), np.empty_like(some)
+        look_up(arranged.ctypes.data, some.ctypes.data, found.ctypes.data)
+        assert found.tolist() == table[some].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "cpu", "instruction"),
+    [("AVX-512 VBMI", "x86_64", "vperm"), ("AVX2", "x86_64", "vpshufb"), ("NEON", "aarch64", "tbl")],
+)
+def test_every_form_of_the_table_scan_compiles_to_its_shuffle(name, cpu, instruction):
+    [form] = (form for form in lookup.FORMS if form.name == name)
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    machine = llvm.Target.from_triple(f"{cpu}-unknown-linux-gnu").create_target_machine(features=",".join(form.needs))
+    assert instruction in machine.emit_assembly(table_look_up(form))
 
 
 def ranking(*distances):

@@ -62,6 +62,13 @@ def test_asking_for_few_gives_the_start_of_asking_for_all(name):
     assert (np.sort(everything.ids) == np.arange(len(BASE))).all()
 
 
+@pytest.mark.parametrize(("kind", "code_bytes"), [(PQ, 1), (LOPQ, 16), (MultiIndex, 32), (MultiLOPQ, 16)])
+def test_byte_tables_lose_no_result_with_codes_of_other_lengths_and_many_cells(kind, code_bytes):
+    index = kind(code_bytes, cells=6).fit(BASE[:800]).add(BASE)
+    few, everything = (index.search(QUERIES[:21], k, probes=36) for k in (20, len(BASE)))
+    np.testing.assert_array_equal(few.ids, everything.ids[:, :20])
+
+
 @pytest.mark.parametrize("name", ["lopq", "multi-lopq", "imi", "opq", "pq"])
 def test_distances_from_codes_are_close_to_the_true_ones(name):
     distances, ids = built(name).search(QUERIES[:20], len(BASE))

@@ -1,5 +1,6 @@
 """How many threads kernels should run on."""
 
+import functools
 import math
 import os
 from pathlib import Path
@@ -11,6 +12,7 @@ def usable_cores() -> int:
     return max(1, math.ceil(min(cores, _quota())))
 
 
+@functools.cache  # reading it takes longer than a small search
 def _quota() -> float:
     cgroup = Path("/sys/fs/cgroup")
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroups version 2, then 1

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from vedute.simd.compiler import kernel, step
 from vedute.simd.dot import BYTE_LIMIT, WIDTH
 from vedute.simd.lanes import Vector, largest, load, maximum, splat, store, total, where
-from vedute.vectors.batches import Floats, floats, on_all_cores, shares
-from vedute.vectors.heap import Heaps, distance_of, empty_heaps, offer, sorted_candidates
+from vedute.vectors.batches import Floats, batches, floats, on_all_cores, shares
+from vedute.vectors.heap import Heaps, candidate, distance_of, empty_heaps, offer, sorted_candidates
 from vedute.vectors.nearest import as_words, block_products, pack
 
 # A key is a point's closeness, 2 q.p - |p|^2 in bytes, above its place in a panel. A panel stays in the first cache.
@@ -22,6 +22,8 @@ _PLACE_BITS = 8
 _PANEL = 1 << _PLACE_BITS
 _NO_KEY = -(2**31)
 _QUERIES_A_SWEEP = 128
+_FEW_QUERIES = 12  # for no more than these, rounding the points costs more than it saves
+_SORTED_A_RESULT = 8  # up to this many points for each result, measuring and sorting them all beats a heap
 
 
 def box_around(vectors: NDArray) -> Floats:
@@ -46,7 +48,14 @@ class Exact:
     def nearest(self, queries: NDArray, k: int = 1) -> tuple[Floats, NDArray[np.int32]]:
         """Squared distances and indices, shape (queries, k), nearest first. Ties go to the lower index."""
         heaps = empty_heaps(len(queries), k)
-        self.improve(queries, heaps)
+
+        def rank_all(rows: slice) -> None:
+            heaps[rows] = _nearest_candidates(queries[rows], self._points, k)
+
+        if k <= len(self._points) <= _SORTED_A_RESULT * k:
+            on_all_cores(rank_all, shares(len(queries), 2**18 // len(self._points)))
+        else:
+            self.improve(queries, heaps)
         return sorted_candidates(heaps)
 
     def improve(self, queries: NDArray, heaps: Heaps, first_id: int = 0) -> None:
@@ -67,6 +76,24 @@ class Exact:
         return as_words(rounded), lengths, errors
 
 
+def nearest_once(queries: NDArray, points: NDArray, k: int) -> tuple[Floats, NDArray[np.int32]]:
+    """As `Exact.nearest`, for points that are searched only once, and may be too many to convert whole."""
+    if len(queries) <= _FEW_QUERIES:
+        parts = batches(len(points), max(k, 2**19 // max(points.shape[1], 16)))
+        found = on_all_cores(lambda rows: _nearest_candidates(queries, points[rows], k) + rows.start, parts)
+        return sorted_candidates(np.partition(np.hstack(found), k - 1)[:, :k])
+    heaps, box = empty_heaps(len(queries), k), box_around(points)
+    for rows in batches(len(points), 2**21 // points.shape[1]):
+        Exact(points[rows], box).improve(queries, heaps, rows.start)
+    return sorted_candidates(heaps)
+
+
+def _nearest_candidates(queries: NDArray, points: NDArray, k: int) -> Heaps:
+    """Each query's best `k`, in no order, from measuring every point in floats."""
+    keys = _candidates(floats(queries), floats(points))
+    return np.partition(keys, k - 1)[:, :k].copy() if k < len(points) else keys
+
+
 def distances_to(queries: NDArray, points: Floats, candidates: NDArray[np.integer]) -> Floats:
     """The squared distance from each query to each of its own candidates, shape (queries, candidates)."""
     distances = np.empty(candidates.shape, np.float32)
@@ -75,7 +102,7 @@ def distances_to(queries: NDArray, points: Floats, candidates: NDArray[np.intege
 
 
 @step
-def _squared_distance(queries: Floats, query: int, points: Floats, point: int) -> np.float32:
+def squared_distance(queries: Floats, query: int, points: Floats, point: int) -> np.float32:
     dimensions = queries.shape[1]
     sums = splat(np.float32(0), 16)
     for at in range(0, dimensions - 15, 16):
@@ -92,7 +119,16 @@ def _squared_distance(queries: Floats, query: int, points: Floats, point: int) -
 def _measure(queries: Floats, points: Floats, candidates: NDArray[np.int32], distances: Floats) -> None:
     for query in range(len(queries)):
         for place in range(candidates.shape[1]):
-            distances[query, place] = _squared_distance(queries, query, points, candidates[query, place])
+            distances[query, place] = squared_distance(queries, query, points, candidates[query, place])
+
+
+@kernel
+def _candidates(queries: Floats, points: Floats) -> Heaps:
+    keys = np.empty((len(queries), len(points)), np.int64)
+    for point in range(len(points)):
+        for query in range(len(queries)):
+            keys[query, point] = candidate(squared_distance(queries, query, points, point), point)
+    return keys
 
 
 @kernel
@@ -177,5 +213,5 @@ def _search(
                     key = keys[query - top, _PANEL]
                     while key >= _worst_useful_key(heaps[query, 0], lengths[query], errors[query], unit, shift):
                         point = start + (key & (_PANEL - 1))
-                        offer(heaps, query, _squared_distance(queries, query, points, point), first_id + point)
+                        offer(heaps, query, squared_distance(queries, query, points, point), first_id + point)
                         key = _next_key(keys, query - top, min(_PANEL, len(points) - start), key)

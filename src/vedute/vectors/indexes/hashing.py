@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedute.errors import UsageError
-from vedute.simd.compiler import kernel
-from vedute.simd.lanes import count_bits
+from vedute.simd.compiler import kernel, step
+from vedute.simd.hamming import any_negative, differing_bits
+from vedute.simd.lanes import count_bits, load, splat
 from vedute.vectors.batches import Floats, batches, floats, on_all_cores, require_vectors, require_whole, sample, shares
 from vedute.vectors.heap import Heaps, distance_of, empty_heaps, offer, sorted_candidates
 from vedute.vectors.indexes.index import Index, IndexArrays, Layout
@@ -16,7 +17,7 @@ from vedute.vectors.indexes.rotation import principal_axes
 
 _MAX_SAMPLES = 2**15
 _ROUNDS = 50
-_RUN = 256  # codes whose distances are found together
+_RUN = 32  # codes whose distances are found together
 
 
 @dataclasses.dataclass(eq=False)
@@ -127,21 +128,23 @@ def rotation_to_corners(vectors: Floats, rounds: int, seed: int) -> Floats:
     return rotation
 
 
+@step
+def _has_nearer(queries: NDArray[np.int64], query: int, codes: NDArray[np.int64], start: int, heaps: Heaps) -> bool:
+    """Whether any code of a run is nearer than the farthest in the query's heap."""
+    excess = splat(-np.int64(np.minimum(distance_of(heaps[np.uint64(query), 0]), np.float32(2**30))), _RUN)
+    for word in range(len(codes)):
+        excess += differing_bits(load(codes, word * codes.shape[1] + start, _RUN), queries[np.uint64(query), word])
+    return any_negative(excess)
+
+
 @kernel
 def _scan(queries: NDArray[np.int64], codes: NDArray[np.int64], heaps: Heaps) -> None:
-    differing = np.empty(_RUN, np.int64)
-    for start in range(0, codes.shape[1], _RUN):
-        count = min(_RUN, codes.shape[1] - start)
+    count = codes.shape[1]
+    for start in range(0, count, _RUN):
         for query in range(len(queries)):
-            for place in range(count):
-                differing[place] = 0
-            for word in range(len(codes)):
-                asked = queries[query, word]
-                for place in range(count):
-                    differing[place] += count_bits(codes[word, np.uint64(start + place)] ^ asked)
-            fewest = differing[0]
-            for place in range(count):
-                fewest = min(fewest, differing[place])
-            if fewest < distance_of(heaps[query, 0]):
-                for place in range(count):
-                    offer(heaps, query, differing[place], start + place)
+            if start + _RUN > count or _has_nearer(queries, query, codes, start, heaps):
+                for code in range(start, min(start + _RUN, count)):
+                    distance = 0
+                    for word in range(len(codes)):
+                        distance += count_bits(codes[word, code] ^ queries[query, word])
+                    offer(heaps, query, distance, code)

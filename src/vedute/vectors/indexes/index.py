@@ -18,8 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from vedute.errors import UsageError, VeduteError
 from vedute.vectors.batches import MAX_VECTORS, Floats, batches, checked, floats, on_all_cores, require_whole, shares
-from vedute.vectors.exact import Exact, box_around, distances_to
-from vedute.vectors.heap import empty_heaps, sorted_candidates
+from vedute.vectors.exact import distances_to, nearest_once
 from vedute.writing import prepare_output, write_whole
 
 IndexArrays = dict[str, NDArray]
@@ -323,8 +322,4 @@ class Flat(Index):
         return {}
 
     def _search(self, queries: NDArray, k: int, probes: int | None) -> tuple[Floats, NDArray[np.integer]]:
-        vectors, heaps = self._stored["vectors"], empty_heaps(len(queries), k)
-        box = box_around(vectors)
-        for rows in batches(len(vectors), 2**21 // self.dimensions):
-            Exact(vectors[rows], box).improve(queries, heaps, rows.start)
-        return sorted_candidates(heaps)
+        return nearest_once(queries, self._stored["vectors"], k)

@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 
 from vedute.errors import UsageError
 from vedute.simd.lookup import BLOCK
-from vedute.vectors.batches import Floats, floats, on_all_cores, require_vectors, require_whole, sample, shares
+from vedute.vectors.batches import Floats, batches, floats, on_all_cores, require_vectors, require_whole, sample, shares
 from vedute.vectors.clustering.lloyd import KMeans
 from vedute.vectors.exact import Exact, box_around
 from vedute.vectors.heap import Heaps, empty_heaps, sorted_candidates
 from vedute.vectors.indexes.index import Index, IndexArrays, Layout
 from vedute.vectors.indexes.quantisers import (
     CODEWORDS,
-    TOGETHER,
     Quantisers,
     Rotation,
     concatenate_quantisers,
@@ -25,11 +24,12 @@ from vedute.vectors.indexes.quantisers import (
     padded_columns,
     train_quantisers,
 )
-from vedute.vectors.indexes.scan import in_blocks, in_rows, scan_grid, scan_lists, write_tables
+from vedute.vectors.indexes.scan import in_blocks, in_rows, scan_grid, scan_lists
 from vedute.vectors.multi_sequence import walk
 
 _VECTORS_A_CELL = 768  # twice what a local model needs, so that nearly every cell gets one
 _SAMPLES_A_CELL = 256
+_FIRST_CELLS = 8  # of a grid; they are scanned before the others, whose byte tables need a distance to beat
 
 
 @dataclasses.dataclass(eq=False)
@@ -190,25 +190,30 @@ class _Grid(_Product):
         return max(1, min(vectors // _VECTORS_A_CELL, math.isqrt(vectors) // 4))
 
     def _scan(self, queries: NDArray, probes: int, heaps: Heaps) -> None:
-        codes, offsets, side = self._stored["codes"], self._stored["offsets"], self._side
-        sizes = np.diff(offsets).reshape(side, side)
+        sizes = np.diff(self._stored["offsets"]).reshape(self._side, self._side)
 
         def share(rows: slice) -> None:
             batch = floats(queries[rows])
             left, right = self._nearest_centres(batch, probes)
             visited = walk(left, right, sizes, cells=probes, points=len(self))[1]
-            asking, place = np.divmod(np.flatnonzero((visited >= 0) & (sizes.ravel()[visited] > 0)), probes)
-            cells = visited[asking, place]
-            # One table for each half of a query and centre that it needs, however many cells share the centre.
-            centres = np.stack([cells // side, side + cells % side]).astype(np.int64)
-            needed, table_of = np.unique(centres * len(batch) + asking, return_inverse=True)
-            centre, query = np.divmod(needed, len(batch))
-            tables = np.empty((len(needed) + TOGETHER - 1, self.code_bytes // 2, CODEWORDS), np.float32)
-            halves = batch.reshape(2 * len(batch), -1)
-            write_tables(halves, 2 * query + centre // side, centre, self._quantisers, tables)
-            scan_grid(asking, cells, tables, table_of.reshape(2, -1), codes, offsets, heaps[rows])
+            visited[sizes.ravel()[visited] == 0] = -1
+            for cells in np.hsplit(visited, [_FIRST_CELLS] if probes > 2 * _FIRST_CELLS else []):
+                # Few enough queries for their tables to stay in the cache.
+                for some in batches(len(batch), max(1, 2**15 // (self.code_bytes * min(cells.shape[1], self._side)))):
+                    self._scan_cells(batch[some], cells[some], heaps[rows][some])
 
-        on_all_cores(share, shares(len(queries), 2**16 // (self.code_bytes * min(probes, side))))
+        on_all_cores(share, shares(len(queries), min(2**21 // self.dimensions, 2**18 // probes)))
+
+    def _scan_cells(self, queries: Floats, visited: NDArray[np.int32], heaps: Heaps) -> None:
+        """Each query's row of `visited` lists its cells, with -1 for none."""
+        asking, cells, side = np.nonzero(visited >= 0)[0], visited[visited >= 0], self._side
+        # One table for each half of a query and centre that it needs, however many cells share the centre.
+        centres = np.stack([cells // side, side + cells % side]).astype(np.int64)
+        needed, table_of = np.unique(centres * len(queries) + asking, return_inverse=True)
+        centre, query = np.divmod(needed, len(queries))
+        tables = (queries.reshape(2 * len(queries), -1), 2 * query + centre // side, centre, self._quantisers)
+        codes, offsets = self._stored["codes"], self._stored["offsets"]
+        scan_grid(*tables, table_of.reshape(2, -1), codes, offsets[cells], offsets[cells + 1], heaps)
 
 
 class PQ(_Lists):

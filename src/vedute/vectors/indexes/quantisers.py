@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from vedute.simd.compiler import kernel, step
 from vedute.simd.dot import WIDTH
-from vedute.simd.lanes import as_bits, load, minimum, smallest, splat, store, to_float
+from vedute.simd.lanes import absolute, as_bits, load, minimum, smallest, splat, store, to_float
 from vedute.vectors.batches import Floats, floats, on_all_cores, rows_by_label, sample
 from vedute.vectors.indexes.rotation import balanced_rotation
 from vedute.vectors.kmeans import cluster_means
@@ -61,36 +61,75 @@ def _rotate(residuals: Floats, quantisers: Quantisers, model: int) -> None:
             store(residuals, (TOGETHER + row) * residuals.shape[1] + column, sums)
 
 
+class Scratch(NamedTuple):
+    residuals: Floats  # four rows, then the same four rotated
+    lengths: Floats  # (blocks, 256): the squared lengths of one model's codewords
+    model: NDArray[np.int64]  # (1,): which model that is
+
+
 @step
-def _tabulate(residuals: Floats, top: int, quantisers: Quantisers, model: int, tables: Floats, first: np.int64) -> None:
-    dimensions, blocks = quantisers.codewords.shape[1], tables.shape[1]
-    width = dimensions // blocks
-    for block in range(blocks):
-        for column in range(0, CODEWORDS, WIDTH):
-            sum0 = sum1 = sum2 = sum3 = splat(np.float32(0), WIDTH)
+def scratch_for(quantisers: Quantisers, blocks: int) -> Scratch:
+    residuals = np.empty((2 * TOGETHER, quantisers.centres.shape[1] + 32), np.float32)
+    return Scratch(residuals, np.empty((blocks, CODEWORDS), np.float32), np.full(1, -1))
+
+
+@step
+def _measure_codewords(quantisers: Quantisers, model: int, lengths: Floats) -> None:
+    dimensions = quantisers.codewords.shape[1]
+    width = dimensions // len(lengths)
+    for block in range(len(lengths)):
+        for column in range(0, CODEWORDS, 64):
+            sums = splat(np.float32(0), 64)
             for at in range(block * width, (block + 1) * width):
+                words = to_float(load(quantisers.codewords, (model * dimensions + at) * CODEWORDS + column, 64))
+                words *= quantisers.codeword_scales[np.uint64(model), np.uint64(at)]
+                sums += words * words
+            store(lengths, block * CODEWORDS + column, sums)
+
+
+@step
+def _fold_scales(residuals: Floats, row: np.uint64, start: int, stop: int, scales: Floats, model: int) -> np.float32:
+    """Make a block r of a residual into -2 r, for codewords as they are stored. Returns |r|^2."""
+    length = np.float32(0)
+    for at in range(np.uint64(start), np.uint64(stop)):
+        value = residuals[row, at]
+        length += value * value
+        residuals[row, at] = np.float32(-2) * value * scales[np.uint64(model), at]
+    return length
+
+
+@step
+def _tabulate(scratch: Scratch, top: int, quantisers: Quantisers, model: int, tables: Floats, first: np.int64) -> None:
+    """|r - w|^2 as |r|^2 + |w|^2 - 2 r.w, which takes half the multiplications."""
+    dimensions, blocks = quantisers.codewords.shape[1], tables.shape[1]
+    width, residuals, scales = dimensions // blocks, scratch.residuals, quantisers.codeword_scales
+    row0, row1, row2, row3 = np.uint64(top), np.uint64(top + 1), np.uint64(top + 2), np.uint64(top + 3)
+    for block in range(blocks):
+        start, stop = block * width, (block + 1) * width
+        length0 = _fold_scales(residuals, row0, start, stop, scales, model)
+        length1 = _fold_scales(residuals, row1, start, stop, scales, model)
+        length2 = _fold_scales(residuals, row2, start, stop, scales, model)
+        length3 = _fold_scales(residuals, row3, start, stop, scales, model)
+        for column in range(0, CODEWORDS, WIDTH):
+            lengths = load(scratch.lengths, block * CODEWORDS + column, WIDTH)
+            sum0, sum1, sum2, sum3 = lengths + length0, lengths + length1, lengths + length2, lengths + length3
+            for at in range(start, stop):
                 words = to_float(load(quantisers.codewords, (model * dimensions + at) * CODEWORDS + column, WIDTH))
-                scale, axis = quantisers.codeword_scales[np.uint64(model), np.uint64(at)], np.uint64(at)
-                gap0, gap1 = words * scale - residuals[top, axis], words * scale - residuals[top + 1, axis]
-                gap2, gap3 = words * scale - residuals[top + 2, axis], words * scale - residuals[top + 3, axis]
-                sum0 += gap0 * gap0
-                sum1 += gap1 * gap1
-                sum2 += gap2 * gap2
-                sum3 += gap3 * gap3
+                axis = np.uint64(at)
+                sum0 += words * residuals[row0, axis]
+                sum1 += words * residuals[row1, axis]
+                sum2 += words * residuals[row2, axis]
+                sum3 += words * residuals[row3, axis]
             for row, sums in enumerate((sum0, sum1, sum2, sum3)):
-                store(tables, ((first + row) * blocks + block) * CODEWORDS + column, sums)
+                # Rounding may leave a tiny negative, and distances are compared by their bits.
+                store(tables, ((first + row) * blocks + block) * CODEWORDS + column, absolute(sums))
 
 
 @step
-def scratch_for(quantisers: Quantisers) -> Floats:
-    return np.empty((2 * TOGETHER, quantisers.centres.shape[1] + 32), np.float32)
-
-
-@step
-def run_length(centres: NDArray[np.int64], start: int) -> int:
-    """How many tasks from `start` on have the same centre and can go together."""
-    count = 1
-    while count < TOGETHER and start + count < len(centres) and centres[start + count] == centres[start]:
+def _run_length(centres: NDArray[np.int64], start: np.int64, quantisers: Quantisers) -> int:
+    """How many tasks from `start` on have the same model and can go together."""
+    count, model = 1, quantisers.model_of[centres[start]]
+    while count < min(TOGETHER, len(centres) - int(start)) and quantisers.model_of[centres[start + count]] == model:
         count += 1
     return count
 
@@ -99,36 +138,43 @@ def run_length(centres: NDArray[np.int64], start: int) -> int:
 def fill_tables(
     vectors: Floats,
     rows: NDArray,
-    centre: int,
+    centres: NDArray,
+    task: np.int64,
     quantisers: Quantisers,
-    scratch: Floats,
+    scratch: Scratch,
     tables: Floats,
     first: np.int64,
-) -> None:
-    """Write `tables[first : first + 4]`, each (blocks, 256), for up to four rows. The last stands in for any more."""
-    model = quantisers.model_of[centre]
+) -> int:
+    """Write `tables[first : first + 4]`, each (blocks, 256), for the next tasks. Returns how many, at most four.
+
+    Task i is `vectors[rows[i]]` about `centres[i]`. The last task that goes stands in for any more.
+    """
+    count, model = _run_length(centres, task, quantisers), quantisers.model_of[centres[task]]
     for place in range(TOGETHER):
-        row = rows[min(place, len(rows) - 1)]
+        row, centre = rows[task + min(place, count - 1)], centres[task + min(place, count - 1)]
         for at in range(vectors.shape[1]):
-            scratch[place, at] = vectors[row, at] - quantisers.centres[centre, at]
+            scratch.residuals[place, at] = vectors[row, at] - quantisers.centres[centre, at]
     rotated = quantisers.rotations.shape[2] > 0
     if rotated:
-        _rotate(scratch, quantisers, model)
+        _rotate(scratch.residuals, quantisers, model)
+    if scratch.model[0] != model:
+        scratch.model[0] = model
+        _measure_codewords(quantisers, model, scratch.lengths)
     _tabulate(scratch, TOGETHER if rotated else 0, quantisers, model, tables, first)
+    return count
 
 
 @kernel
 def write_codes(vectors: Floats, rows: NDArray, centres: NDArray, quantisers: Quantisers, codes: NDArray) -> None:
     """Write `codes[rows]`: the nearest codeword in each block. Rows with the same centre should be neighbours."""
     blocks = codes.shape[1]
-    scratch, tables = scratch_for(quantisers), np.empty((TOGETHER, blocks, CODEWORDS), np.float32)
+    scratch, tables = scratch_for(quantisers, blocks), np.empty((TOGETHER, blocks, CODEWORDS), np.float32)
     numbers = np.empty(CODEWORDS, np.int32)
     for word in range(CODEWORDS):
         numbers[word] = word
-    start = 0
+    start = np.int64(0)
     while start < len(rows):
-        count = run_length(centres, start)
-        fill_tables(vectors, rows[start : start + count], centres[start], quantisers, scratch, tables, np.int64(0))
+        count = fill_tables(vectors, rows, centres, start, quantisers, scratch, tables, np.int64(0))
         for place in range(count):
             for block in range(blocks):
                 # A codeword's number takes the place of its distance's last eight bits, so one minimum finds both.
