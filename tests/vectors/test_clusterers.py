@@ -45,11 +45,37 @@ def test_the_best_of_several_starts_is_kept():
     assert often < once
 
 
-def test_local_steps_lower_the_distortion_and_approximate_assignment_costs_little():
-    options = {"max_iter": 3, "shortlist": 4, "init": "random"}
-    plain, hastened = (KMeans(100, local_steps=steps, **options).fit(NOISE).inertia_ for steps in (0, 3))
-    assert hastened < plain
-    assert ApproximateKMeans(100, shortlist=16, init="random").fit(NOISE).inertia_ < plain
+def test_approximate_assignment_costs_little():
+    exact = KMeans(100, max_iter=3, init="random").fit(NOISE)
+    assert ApproximateKMeans(100, shortlist=16, init="random").fit(NOISE).inertia_ < exact.inertia_
+
+
+CROWDED = np.random.default_rng(0).integers(
+    256, size=(9000, 6), dtype=np.uint8
+)  # enough for local steps, in two chunks
+
+
+def test_local_steps_do_better_than_lloyds_algorithm_in_fewer_iterations_on_any_cores(monkeypatch):
+    plain, hastened = KMeans(520, local_steps=0).fit(CROWDED), KMeans(520).fit(CROWDED)
+    assert hastened.inertia_ < 0.97 * plain.inertia_
+    assert hastened.n_iter_ <= 4 < plain.n_iter_
+    monkeypatch.setattr(batches, "usable_cores", lambda: 5)
+    np.testing.assert_array_equal(KMeans(520).fit(CROWDED).cluster_centers_, hastened.cluster_centers_)
+
+
+def test_local_steps_end_where_no_single_move_would_lower_the_distortion():
+    fitted = KMeans(520, shortlist=520, local_steps=99, tol=0).fit(NOISE)
+    own, sizes = np.eye(520, dtype=bool)[fitted.labels_], np.bincount(fitted.labels_)
+    np.testing.assert_allclose(fitted.cluster_centers_, own.T @ NOISE.astype(float) / sizes[:, None], atol=1e-4)
+    prices = (
+        squared_distances(NOISE, fitted.cluster_centers_) * sizes / np.where(own, np.maximum(sizes - 1, 1), sizes + 1)
+    )
+    assert (prices[own] <= prices.min(axis=1) * 1.0001).all()
+
+
+def test_local_steps_give_every_different_vector_a_centre_when_there_are_enough():
+    vectors = np.repeat(NOISE[:520], 4, axis=0)  # so that many first centres coincide, and restart
+    assert KMeans(600).fit(vectors).inertia_ < 1e-3
 
 
 @pytest.mark.parametrize("name", ["kmeans", "approximate-kmeans", "ranked-retrieval", "iqmeans"])

@@ -11,12 +11,14 @@ from vedute.errors import UsageError
 from vedute.settings import within
 from vedute.vectors.batches import Floats, checked, floats, on_all_cores, require_whole, sample, shares
 from vedute.vectors.clustering.estimator import Clusterer, Labels
+from vedute.vectors.clustering.hartigan import move_vectors
 from vedute.vectors.exact import Exact, distances_to
 from vedute.vectors.kmeans import cluster_means
 
 _MAX_PLUS_PLUS = 512  # k-means++ takes one centre at a time, and beyond this costs more than the iterations
 
-_WORTH_A_SHORTLIST = 16  # a float distance costs about as much as this many in the byte kernel
+_WORTH_A_SHORTLIST = 512  # clusters; among fewer, a whole search in bytes costs little more than a shortlist in floats
+_CHECKED = 4096  # vectors that tell whether another exact assignment would pay
 
 
 def initial_centres(vectors: NDArray, clusters: int, init: str | ArrayLike, random: np.random.Generator) -> Floats:
@@ -54,11 +56,15 @@ class _Lloyd(Clusterer):
     init: str | ArrayLike = "auto"
     n_init: int = 1  # how many starts to keep the best of
     tol: float = 1e-4  # stop when an iteration lowers the distortion by less than this share
-    shortlist: int = 32  # how many centres a vector is compared with in an approximate assignment
+    shortlist: int = 8  # how many centres a vector is compared with in an approximate assignment
 
     @abc.abstractmethod
     def _iterate(self, vectors: NDArray, centres: Floats, labels: Labels | None) -> tuple[Floats, Labels, float]:
         """The next centres, with the labels and the distortion that they came from."""
+
+    def _has_settled(self, vectors: NDArray, centres: Floats, labels: Labels) -> bool:
+        """Whether it is known, without running it, that another iteration would gain too little."""
+        return False
 
     def _find_centres(self, vectors: NDArray, random: np.random.Generator) -> Floats:
         within("tol", self.tol, 0.0, 1.0)
@@ -73,50 +79,36 @@ class _Lloyd(Clusterer):
         for _ in range(self.max_iter):
             centres, labels, distortion = self._iterate(vectors, centres, labels)
             history.append(distortion)
-            if distortion >= history[-2] * (1 - self.tol):
+            if distortion >= history[-2] * (1 - self.tol) or self._has_settled(vectors, centres, labels):
                 break
         return history[-1], len(history) - 1, centres
 
-    def _update(self, vectors: NDArray, distances: Floats, labels: Labels) -> tuple[Floats, Labels, float]:
-        """Move centres to their means. Those that won nothing restart from the vectors that are worst served."""
+    def _means(self, vectors: NDArray, distances: Floats, labels: Labels) -> tuple[NDArray, NDArray]:
+        """Each cluster's mean and size. Those that won nothing restart from the vectors that are worst served."""
         means, counts = cluster_means(vectors, labels, self.n_clusters)
         if empty := np.count_nonzero(counts == 0):
             means[counts == 0] = vectors[np.argpartition(distances, -empty)[-empty:]]
-        return floats(means), labels, float(distances.sum(dtype=float))
+        return means, counts
 
-    def _assign_nearby(
-        self, vectors: NDArray, centres: Floats, anchors: Floats, anchor_of: Labels
-    ) -> tuple[Floats, Labels]:
-        """Give each vector the best of the centres that are nearest to its anchor."""
-        shortlists = Exact(centres, self._box).nearest(anchors, min(self.shortlist, len(centres)))[1]
-        order = np.argsort(anchor_of)  # so that a shortlist's centres stay in the cache
-        distances, labels = np.empty(len(vectors), np.float32), np.empty(len(vectors), np.int32)
-
-        def assign(share: slice) -> None:
-            rows = order[share]
-            candidates = shortlists[anchor_of[rows]]
-            table = distances_to(vectors[rows], centres, candidates)
-            best = np.arange(len(rows)), table.argmin(axis=1)
-            distances[rows], labels[rows] = table[best], candidates[best]
-
-        on_all_cores(assign, shares(len(vectors)))
-        return distances, labels
+    def _update(self, vectors: NDArray, distances: Floats, labels: Labels) -> tuple[Floats, Labels, float]:
+        return floats(self._means(vectors, distances, labels)[0]), labels, float(distances.sum(dtype=float))
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
 class KMeans(_Lloyd):
     """Exact k-means: every iteration gives each vector its true nearest centre.
 
-    With over 512 clusters, each iteration goes on to `local_steps` cheap ones, in which a vector may only move to
-    one of its centre's neighbours. These never raise the distortion, and leave Lloyd's fixed points as they are.
-    `local_steps=0` is Lloyd's algorithm to the letter.
+    With over 512 clusters, each iteration goes on to `local_steps` cheap ones by Hartigan's rule, in which a vector
+    may only move among its own `shortlist` nearest centres. These never raise the distortion, and a few iterations
+    then do better than dozens of Lloyd's. `local_steps=0` is Lloyd's algorithm to the letter.
 
     Args:
         local_steps: Cheap iterations after each exact one.
         init: How to start: "auto", the name of another way, or the first centres.
         n_init: How many starts to keep the best of.
-        tol: Stop when an iteration lowers the distortion by less than this share.
-        shortlist: How many centres a vector is compared with in an approximate assignment.
+        tol: Stop when an iteration, or an exact assignment after cheap ones, lowers the distortion by less than this
+            share.
+        shortlist: How many centres a vector is compared with in a cheap iteration.
 
     Examples:
         >>> model = vedute.vectors.KMeans(3).fit(vectors)
@@ -124,14 +116,45 @@ class KMeans(_Lloyd):
         (3, 16)
     """
 
-    local_steps: int = 3
+    local_steps: int = 8
+
+    @property
+    def _takes_local_steps(self) -> bool:
+        require_whole(0, local_steps=self.local_steps)
+        return self.local_steps > 0 and self.n_clusters > _WORTH_A_SHORTLIST
 
     def _iterate(self, vectors: NDArray, centres: Floats, labels: Labels | None) -> tuple[Floats, Labels, float]:
-        require_whole(0, local_steps=self.local_steps)
-        centres, labels, distortion = self._update(vectors, *self._assign(vectors, centres))
-        for _ in range(self.local_steps if self.n_clusters > _WORTH_A_SHORTLIST * self.shortlist else 0):
-            centres, labels, _ = self._update(vectors, *self._assign_nearby(vectors, centres, centres, labels))
-        return centres, labels, distortion
+        if not self._takes_local_steps:
+            return self._update(vectors, *self._assign(vectors, centres))
+        distances, shortlists = self._shortlists(vectors, centres)
+        labels = shortlists[:, 0].copy()
+        means, counts = self._means(vectors, distances, labels)
+        distortion = float(distances.sum(dtype=float) - counts @ np.square(means - centres).sum(axis=1))
+        for _ in range(self.local_steps):
+            distortion -= (saved := move_vectors(vectors, shortlists, labels, means, counts))
+            if saved <= distortion * self.tol:
+                break
+        return floats(means), labels, max(distortion, 0)
+
+    def _shortlists(self, vectors: NDArray, centres: Floats) -> tuple[Floats, Labels]:
+        """Each vector's squared distance to its nearest centre, and its nearest centres, nearest first."""
+        search, size = Exact(centres, self._box), min(self.shortlist, len(centres))
+        distances, shortlists = np.empty(len(vectors), np.float32), np.empty((len(vectors), size), np.int32)
+
+        def fill(rows: slice) -> None:
+            found, shortlists[rows] = search.nearest(vectors[rows], size)
+            distances[rows] = found[:, 0]
+
+        on_all_cores(fill, shares(len(vectors)))
+        return distances, shortlists
+
+    def _has_settled(self, vectors: NDArray, centres: Floats, labels: Labels) -> bool:
+        # A centre that has just restarted is on no useful shortlist, and a sample may miss those that it would win.
+        if not self._takes_local_steps or not np.bincount(labels, minlength=len(centres)).all():
+            return False
+        rows = sample(np.arange(len(vectors)), _CHECKED, np.random.default_rng(0))
+        own = distances_to(vectors[rows], centres, labels[rows, None]).sum(dtype=float)
+        return bool(self._assign(vectors[rows], centres)[0].sum(dtype=float) > own * (1 - self.tol))
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
@@ -161,3 +184,21 @@ class ApproximateKMeans(_Lloyd):
             anchors = floats(sample(centres, -(-8 * len(centres) // self.shortlist), np.random.default_rng(0)))
             labels = self._assign(vectors, anchors)[1]
         return self._update(vectors, *self._assign_nearby(vectors, centres, anchors, labels))
+
+    def _assign_nearby(
+        self, vectors: NDArray, centres: Floats, anchors: Floats, anchor_of: Labels
+    ) -> tuple[Floats, Labels]:
+        """Give each vector the best of the centres that are nearest to its anchor."""
+        shortlists = Exact(centres, self._box).nearest(anchors, min(self.shortlist, len(centres)))[1]
+        order = np.argsort(anchor_of)  # so that a shortlist's centres stay in the cache
+        distances, labels = np.empty(len(vectors), np.float32), np.empty(len(vectors), np.int32)
+
+        def assign(share: slice) -> None:
+            rows = order[share]
+            candidates = shortlists[anchor_of[rows]]
+            table = distances_to(vectors[rows], centres, candidates)
+            best = np.arange(len(rows)), table.argmin(axis=1)
+            distances[rows], labels[rows] = table[best], candidates[best]
+
+        on_all_cores(assign, shares(len(vectors)))
+        return distances, labels
