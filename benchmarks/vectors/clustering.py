@@ -1,4 +1,4 @@
-"""CPU time against distortion for 10,000 clusters, for vedute's clusterers and Faiss's, on one core.
+"""CPU time against distortion for 4,096 clusters, for vedute's clusterers and Faiss's, on one core.
 
 python -m benchmarks.vectors.clustering WORK [--only NAME...] [--plot FILE]
 
@@ -17,14 +17,14 @@ import numpy as np
 
 import vedute.vectors
 
-CLUSTERS = 10_000
-PEERS = {"Faiss Kmeans": faiss.Kmeans, "Faiss SuperKmeans": faiss.SuperKmeans}
+CLUSTERS = 4096
+PEERS = {"Faiss Kmeans": (faiss.Kmeans, 25), "Faiss SuperKmeans": (faiss.SuperKmeans, 4)}  # with their iterations
 ITERATIONS = {
-    "kmeans": (1, 2, 4, 6),
-    "approximate-kmeans": (3, 10, 25),
-    "iqmeans": (5, 20),
+    "kmeans": (1, 2, 20),  # the last is the default, which stops by itself
+    "approximate-kmeans": (20,),
+    "iqmeans": (20,),
     "dynamic-iqmeans": (20,),
-    "ranked-retrieval": (3, 10),
+    "ranked-retrieval": (10,),
     "drvq": (5,),
     "approximate-mixture": (10,),
 }
@@ -36,8 +36,9 @@ def distortion(vectors: np.ndarray, centres: np.ndarray) -> float:
 
 
 def theirs(name: str, vectors: np.ndarray) -> list[dict]:
-    """One run of the default 25 iterations. Each reports the distortion that the one before it left."""
-    peer, floats = PEERS[name](vectors.shape[1], CLUSTERS), vectors.astype(np.float32)
+    """One run, whose time is spread evenly over its iterations. Each reports the distortion that the one before it left."""
+    kind, iterations = PEERS[name]
+    peer, floats = kind(vectors.shape[1], CLUSTERS, niter=iterations), vectors.astype(np.float32)
     start = time.process_time()
     peer.train(floats)
     seconds = time.process_time() - start
@@ -55,7 +56,7 @@ def ours(name: str, vectors: np.ndarray, iterations: int) -> dict:
     centres = clusterer.fit(vectors).cluster_centers_
     seconds = time.process_time() - start
     return {
-        "iterations": iterations,
+        "iterations": clusterer.n_iter_,
         "seconds": seconds,
         "distortion": distortion(vectors, centres),
         "clusters": len(centres),
@@ -73,7 +74,7 @@ def plot(results: dict, path: Path) -> None:
         line = zip(*((point["seconds"], point["distortion"]) for point in points), strict=True)
         panel.semilogx(*line, ".--" if name in PEERS else "o-", label=label)
     panel.set(xlabel="CPU seconds", ylabel="mean squared distance to the nearest centre")
-    panel.set_title(f"{CLUSTERS:,} clusters of a million SIFT descriptors")
+    panel.set_title(f"{CLUSTERS:,} clusters of half a million SIFT descriptors")
     panel.grid(alpha=0.3)
     panel.legend(fontsize=8)
     figure.savefig(path)

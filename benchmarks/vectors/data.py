@@ -1,4 +1,4 @@
-"""A million SIFT descriptors, queries from other photos, and each query's true nearest neighbour.
+"""Half a million SIFT descriptors, queries from other photos, and each query's true nearest neighbour.
 
 python -m benchmarks.vectors.data PHOTOS WORK
 """
@@ -11,7 +11,7 @@ import cv2
 import faiss
 import numpy as np
 
-VECTORS, QUERIES, QUERIES_A_PHOTO = 1_000_000, 10_000, 100
+VECTORS, QUERIES, QUERIES_A_PHOTO = 500_000, 5_000, 100
 
 
 def describe(photos: list[Path]) -> Iterator[np.ndarray]:
