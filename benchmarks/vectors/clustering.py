@@ -36,7 +36,7 @@ def distortion(vectors: np.ndarray, centres: np.ndarray) -> float:
 
 
 def theirs(name: str, vectors: np.ndarray) -> list[dict]:
-    """One run, whose time is spread evenly over its iterations. Each reports the distortion that the one before it left."""
+    """One run, its time shared evenly by its iterations. Each reports the distortion that the one before it left."""
     kind, iterations = PEERS[name]
     peer, floats = kind(vectors.shape[1], CLUSTERS, niter=iterations), vectors.astype(np.float32)
     start = time.process_time()

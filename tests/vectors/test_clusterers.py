@@ -63,6 +63,11 @@ def test_local_steps_do_better_than_lloyds_algorithm_in_fewer_iterations_on_any_
     np.testing.assert_array_equal(KMeans(520).fit(CROWDED).cluster_centers_, hastened.cluster_centers_)
 
 
+def test_whether_to_go_on_is_not_judged_by_the_vectors_that_were_the_first_centres():
+    vectors = np.random.default_rng(0).integers(256, size=(20_000, 16), dtype=np.uint8)
+    assert KMeans(4096, max_iter=2, compute_labels=False).fit(vectors).n_iter_ == 2
+
+
 def test_local_steps_end_where_no_single_move_would_lower_the_distortion():
     fitted = KMeans(520, shortlist=520, local_steps=99, tol=0).fit(NOISE)
     own, sizes = np.eye(520, dtype=bool)[fitted.labels_], np.bincount(fitted.labels_)

@@ -62,7 +62,7 @@ class _Lloyd(Clusterer):
     def _iterate(self, vectors: NDArray, centres: Floats, labels: Labels | None) -> tuple[Floats, Labels, float]:
         """The next centres, with the labels and the distortion that they came from."""
 
-    def _has_settled(self, vectors: NDArray, centres: Floats, labels: Labels) -> bool:
+    def _has_settled(self, vectors: NDArray, centres: Floats, labels: Labels, random: np.random.Generator) -> bool:
         """Whether it is known, without running it, that another iteration would gain too little."""
         return False
 
@@ -70,16 +70,18 @@ class _Lloyd(Clusterer):
         within("tol", self.tol, 0.0, 1.0)
         require_whole(1, shortlist=self.shortlist, n_init=self.n_init)
         starts = (initial_centres(vectors, self.n_clusters, self.init, random) for _ in range(self.n_init))
-        _, self.n_iter_, centres = min((self._converge(vectors, start) for start in starts), key=lambda run: run[0])
+        _, self.n_iter_, centres = min(
+            (self._converge(vectors, start, random) for start in starts), key=lambda run: run[0]
+        )
         return centres
 
-    def _converge(self, vectors: NDArray, centres: Floats) -> tuple[float, int, Floats]:
+    def _converge(self, vectors: NDArray, centres: Floats, random: np.random.Generator) -> tuple[float, int, Floats]:
         """The last distortion, the number of iterations, and the centres."""
         labels, history = None, [np.inf]
         for _ in range(self.max_iter):
             centres, labels, distortion = self._iterate(vectors, centres, labels)
             history.append(distortion)
-            if distortion >= history[-2] * (1 - self.tol) or self._has_settled(vectors, centres, labels):
+            if distortion >= history[-2] * (1 - self.tol) or self._has_settled(vectors, centres, labels, random):
                 break
         return history[-1], len(history) - 1, centres
 
@@ -148,11 +150,11 @@ class KMeans(_Lloyd):
         on_all_cores(fill, shares(len(vectors)))
         return distances, shortlists
 
-    def _has_settled(self, vectors: NDArray, centres: Floats, labels: Labels) -> bool:
+    def _has_settled(self, vectors: NDArray, centres: Floats, labels: Labels, random: np.random.Generator) -> bool:
         # A centre that has just restarted is on no useful shortlist, and a sample may miss those that it would win.
         if not self._takes_local_steps or not np.bincount(labels, minlength=len(centres)).all():
             return False
-        rows = sample(np.arange(len(vectors)), _CHECKED, np.random.default_rng(0))
+        rows = sample(np.arange(len(vectors)), _CHECKED, random)
         own = distances_to(vectors[rows], centres, labels[rows, None]).sum(dtype=float)
         return bool(self._assign(vectors[rows], centres)[0].sum(dtype=float) > own * (1 - self.tol))
 
