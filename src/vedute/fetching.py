@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vedute.errors import VeduteError
+from vedute.exports.staging import files_below
 from vedute.exports.tables import joined_tags, write_csv
-from vedute.exports.targets import files_below
 from vedute.paths import as_path
 from vedute.progress import Progress, as_progress
 from vedute.queries.browse import Skipped

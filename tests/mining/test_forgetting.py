@@ -233,10 +233,11 @@ def test_forgetting_a_source_within_another_erases_its_photos(mined, tmp_path):
     assert len(names(mined)) == 6
 
 
-def test_a_table_given_by_mistake_can_be_forgotten(mined, tmp_path):
+def test_a_table_given_by_mistake_can_be_forgotten(mined, tmp_path, monkeypatch):
     table = tmp_path / "table.csv"
     table.write_text("file,owner\ns0-0.jpg,wrong owner\n")
     again(mined, metadata=table)
-    assert mined.forget(table) == 0
+    monkeypatch.setattr("os.path.expanduser", lambda path: str(path).replace("~", str(tmp_path), 1))
+    assert mined.forget("~/table.csv") == 0
     again(mined)
     assert len(names(mined)) == 6 and b"wrong owner" not in all_bytes(mined)

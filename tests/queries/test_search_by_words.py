@@ -216,3 +216,8 @@ def test_the_real_model_finds_a_cat_and_no_elephant(tmp_path, monkeypatch):
     collection = vedute.mine(tmp_path / "photos", tmp_path / "c", text_search=True)
     assert found(collection, "a cat") == {"chelsea.jpg"} and found(collection, "a cup of coffee") == {"coffee.jpg"}
     assert found(collection, "an elephant") == set()
+
+
+def test_a_report_names_the_words_that_chose_its_photos(mined, tmp_path):
+    mined.export("report", tmp_path / "red.html", about="red")
+    assert "that fit “red”" in (tmp_path / "red.html").read_text(encoding="utf-8")

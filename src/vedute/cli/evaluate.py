@@ -1,7 +1,6 @@
 """The commands below `vedute evaluate`: the dissertation's experiments, and measures of search, location and shapes."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -257,11 +256,13 @@ def detectors(
     json: Json = False,
 ) -> None:
     """Measure a detector's repeatability and matching score."""
+    from PIL import Image
+
     from vedute.evaluation.detectors import score_detector
-    from vedute.features.local import extract_all
+    from vedute.features.tiles import features_of, tiling_of
 
     settings = Settings().changed(features=kinds or None, max_features=max_features)
-    scores = score_detector(partial(extract_all, settings=settings), sequence)
+    scores = score_detector(lambda grey: features_of(tiling_of(Image.fromarray(grey)), settings), sequence)
     if json:
         print_json(scores)
         return

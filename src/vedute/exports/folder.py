@@ -4,8 +4,9 @@ import os
 from dataclasses import replace
 
 from vedute.errors import VeduteError
+from vedute.exports.file_names import ranked_name
 from vedute.exports.formats import Chosen, Export, Exported, original_bytes
-from vedute.exports.targets import all_or_nothing, files_below, portable
+from vedute.exports.staging import all_or_nothing, files_below
 from vedute.queries.views import DEFAULT_VIEWS
 
 
@@ -15,14 +16,12 @@ def write(export: Export, *, links: bool = False) -> Exported:
     chosen = export.chosen
     if not chosen.is_views:
         chosen = Chosen(export.snapshot, replace(export.selection, k=DEFAULT_VIEWS))
-    digits = max(2, len(str(len(chosen.photos))))
     with all_or_nothing(export.path) as stage:
         if not export.path.exists():
             stage(export.path).mkdir()
         contents = export.snapshot.columns.content[chosen.numbers].tolist()
         for rank, (photo, content) in enumerate(zip(chosen.photos, contents, strict=True), 1):
-            # The rank keeps names apart, and makes a file manager show the views in order.
-            place = stage(export.path / f"{rank:0{digits}}-{portable(photo.photo.rpartition('/')[2])}")
+            place = stage(export.path / ranked_name(photo.photo, rank, len(contents)))
             if not links:
                 place.write_bytes(original_bytes(photo, content))
             elif os.path.isfile(photo.path):  # noqa: PTH113 (raises for no name)

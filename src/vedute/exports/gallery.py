@@ -17,9 +17,11 @@ import numpy as np
 from PIL import Image
 
 from vedute.errors import UnreadablePhoto, UsageError, VeduteError
+from vedute.exports.file_names import rank_prefix
 from vedute.exports.formats import Export, Exported, original_bytes
 from vedute.exports.report.page import templates
-from vedute.exports.targets import all_or_nothing, files_below, is_earlier_export, is_folder_export
+from vedute.exports.staging import all_or_nothing, files_below
+from vedute.exports.targets import is_earlier_export, is_folder_export
 from vedute.ids import ContentId
 from vedute.metadata.captions import Caption, read_caption
 from vedute.metadata.record import clean_text, clock_reading
@@ -112,12 +114,12 @@ def in_one_file(gallery: Gallery, side: int | None, captions: bool) -> bytes:
 
 def _write_folder(export: Export, gallery: Gallery, side: int | None, captions: bool) -> None:
     earlier, written = _earlier_pictures(export), set()
-    digits = max(2, len(str(len(gallery.originals))))
+    count = len(gallery.originals)
     with all_or_nothing(export.path) as stage:
 
         def keep(rank: int, jpeg: bytes) -> str:
             # The hash tells a later export that the file is ours and unedited, and lets a web server cache it.
-            written.add(path := export.path / f"{rank:0{digits}}-{content_of(jpeg):016x}.jpg")
+            written.add(path := export.path / f"{rank_prefix(rank, count)}{content_of(jpeg):016x}.jpg")
             stage(path).write_bytes(jpeg)
             return path.name
 

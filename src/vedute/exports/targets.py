@@ -1,4 +1,4 @@
-"""Where an export may go, and how several files get there whole or not at all.
+"""Where an export may go.
 
 It may replace an earlier export, but never a file of the user's own in the same format.
 """
@@ -7,18 +7,15 @@ import contextlib
 import csv
 import json
 import os
-import re
-import shutil
 import sqlite3
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from vedute.errors import VeduteError
 from vedute.queries.snapshot import Snapshot
-from vedute.store.folder import SYSTEM_FILES, is_collection
-from vedute.writing import clear_partials, is_partial, partial_beside, prepare_output, remove_partial, starts_with
+from vedute.writing import prepare_output, starts_with
 
 _COLUMNS = "photo,path,width,height,lat,lon,taken,taken_utc,owner,title,camera,tags,scene,duplicate_of,rank,covers"
 _LATER_COLUMNS = ("quality", "theme", "component", "stack")
@@ -40,9 +37,6 @@ _OPENINGS = {
     "parquet": rb"PAR1",
     "embeddings": rb"PK\x03\x04",
 }
-
-_NOT_PORTABLE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|[. ]$|^$')
-_STEM_BYTES = 180  # leaves room for a prefix and suffixes, within the 255 that file systems allow
 
 
 def is_earlier_export(snapshot: Snapshot, format: str, path: Path) -> bool:
@@ -189,60 +183,3 @@ def _refuse_own_file(snapshot: Snapshot, path: Path) -> None:
     inputs = [source.given for source in sources(store)] + [document.path for document in documents(store)]
     if any(map(is_target, inputs)):
         raise VeduteError(f"the collection is mined from {path}, so it is never overwritten; name another file")
-
-
-def portable(name: str) -> str:
-    """A name for one file or folder that every system accepts."""
-    path = PurePosixPath(_NOT_PORTABLE.sub("_", name))
-    return path.stem.encode()[:_STEM_BYTES].decode(errors="ignore") + path.suffix[:12]
-
-
-def files_below(folder: Path) -> Iterator[Path]:
-    """The files and links in a folder and below it, less those that systems and interrupted exports leave."""
-    for entry in folder.iterdir() if folder.is_dir() else ():
-        if entry.name not in SYSTEM_FILES and not is_partial(entry.name):
-            yield from files_below(entry) if entry.is_dir() and not entry.is_symlink() else [entry]
-
-
-@contextlib.contextmanager
-def all_or_nothing(export: Path) -> Iterator[Callable[[Path], Path]]:
-    """Yields a function that says where to write each target for now. All are moved into place as the block ends.
-
-    A new folder is filled under a hidden name, so that it appears in one step.
-    """
-    staged: dict[Path, Path] = {}
-
-    def stage(target: Path) -> Path:
-        target = target.resolve()
-        first_new = _first_new(target)
-        place = staged.setdefault(first_new, partial_beside(first_new)) / target.relative_to(first_new)
-        place.parent.mkdir(parents=True, exist_ok=True)
-        return place
-
-    try:
-        _clear_partials_of(export)
-        yield stage
-        for target, draft in staged.items():
-            if target.is_file():  # a power cut must not take the old file and the new one
-                with draft.open("ab") as file:
-                    os.fsync(file.fileno())
-                shutil.copymode(target, draft)
-        for target, draft in staged.items():
-            draft.replace(target)
-    except OSError as error:
-        raise VeduteError(f"cannot write {export}: {error.strerror}") from error
-    finally:
-        for draft in staged.values():
-            remove_partial(draft)
-
-
-def _first_new(target: Path) -> Path:
-    """The target, or the outermost folder that has to be made for it."""
-    return next(path for path in (target, *target.parents) if path.parent.exists())
-
-
-def _clear_partials_of(export: Path) -> None:
-    clear_partials(_first_new(export.resolve()).parent)
-    for folder, inner, _ in os.walk(export):
-        clear_partials(Path(folder))
-        inner[:] = [name for name in inner if not is_partial(name) and not is_collection(Path(folder, name))]

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from vedute.errors import UsageError
 from vedute.methods import Methods
-from vedute.settings import Settings
 
 _MAX_DIMENSIONS = 256
 
@@ -74,11 +73,6 @@ def extract(extractor: Extractor, grey: NDArray[np.uint8], max_features: int) ->
     if not np.size(keypoints):  # OpenCV then gives None for descriptors, so not even their length is known
         return NO_FEATURES
     return as_features(np.asarray(keypoints)[:max_features], np.atleast_1d(descriptors)[:max_features])
-
-
-def extract_all(grey: NDArray[np.uint8], settings: Settings) -> LocalFeatures:
-    """Every kind of feature that the settings name, as one set."""
-    return concatenate_features([extract(EXTRACTORS[kind], grey, settings.max_features) for kind in settings.features])
 
 
 def as_features(keypoints: NDArray, descriptors: NDArray) -> LocalFeatures:

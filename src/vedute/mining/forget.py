@@ -12,6 +12,7 @@ from vedute.ids import ContentId
 from vedute.mining.outdated import is_outdated
 from vedute.mining.stages.scan import KnownSources
 from vedute.mining.update import update, updating
+from vedute.paths import as_path
 from vedute.progress import Progress
 from vedute.queries.snapshot import Snapshots
 from vedute.sources.folders import display_name
@@ -78,7 +79,7 @@ class _Finder:
     def find(self, names: Sequence[Any]) -> _Named:
         named, tables = self._named, {document.path for document in documents(self._store)}
         for written in map(_written, names):
-            if (place := os.path.realpath(written)) in tables:
+            if (place := os.path.realpath(as_path(written))) in tables:
                 named.documents.add(place)
             elif source := self._sources.named(written):
                 named.sources.add(source)

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Callable, Iterator, Sequence
 
 from vedute.errors import UnreadablePhoto
-from vedute.exports.targets import portable
+from vedute.exports.file_names import ranked_name
 from vedute.ids import ContentId
 from vedute.sources.originals import read_unchanged
 from vedute.store.summary import Photo
@@ -30,11 +30,11 @@ class _Pipe(io.RawIOBase):
 
 
 def zipped(photos: Sequence[tuple[Photo, ContentId]], thumbnail: Callable[[Photo], bytes]) -> Iterator[bytes]:
-    """Each photo comes with its content, and one is in memory at a time. Names are as in `export --format folder`."""
-    pipe, digits, missing = _Pipe(), max(2, len(str(len(photos)))), []
+    """Each photo comes with its content, and one is in memory at a time."""
+    pipe, missing = _Pipe(), []
     with zipfile.ZipFile(pipe, "w") as archive:
         for rank, (photo, content) in enumerate(photos, 1):
-            name = f"{rank:0{digits}}-{portable(photo.photo.rpartition('/')[2])}"
+            name = ranked_name(photo.photo, rank, len(photos))
             try:
                 data = read_unchanged(photo.path, content)
             except UnreadablePhoto as error:

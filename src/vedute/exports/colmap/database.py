@@ -15,7 +15,7 @@ from vedute.exports.colmap.components import Components
 from vedute.exports.colmap.pairs import image_names
 from vedute.exports.colmap.sparse import MIN_PHOTOS
 from vedute.exports.formats import Export, Exported, original_bytes
-from vedute.exports.targets import all_or_nothing
+from vedute.exports.staging import all_or_nothing
 from vedute.ids import ContentId
 from vedute.methods import choose
 from vedute.simd.threads import usable_cores

@@ -1,14 +1,11 @@
 """A sparse model of each connected component, laid out as COLMAP and Gaussian splatting tools read it."""
 
 import contextlib
-import posixpath
 import queue
-import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -22,9 +19,10 @@ from vedute.exports.colmap.components import Components
 from vedute.exports.colmap.fine_matching import Original, describe, lenses_of, match
 from vedute.exports.colmap.sparse import MIN_PHOTOS, Shot, SparseModel
 from vedute.exports.colmap.undistortion import undistort
+from vedute.exports.file_names import ascii_names
 from vedute.exports.formats import Export, Exported, original_bytes
+from vedute.exports.staging import all_or_nothing
 from vedute.exports.tables import write_csv
-from vedute.exports.targets import all_or_nothing
 from vedute.ids import ContentId
 from vedute.methods import choose
 from vedute.progress import Advance
@@ -39,7 +37,6 @@ from vedute.writing import is_partial, starts_with
 _TABLE, _COLUMNS = "photos.csv", ("photo", "path", "model", "image", "reason")
 _PHOTOS_AT_ONCE = 1000  # of small components, whose features are held in memory together
 _JPEG_QUALITY = 95
-_MAX_STEM = 120
 
 _ALONE = "no match among the chosen photos"
 _PAIR = f"in a component of two photos, and a model needs {MIN_PHOTOS}"
@@ -184,7 +181,7 @@ class _Reconstruction:
 
     def _write(self, group: Sequence[ContentId], model: SparseModel, name: str, folder: Path, advance: Advance) -> None:
         originals = {shot.photo: self._originals[group[shot.photo]] for shot in model.shots}
-        names = dict(zip(originals, plain_names([one.photo.photo for one in originals.values()]), strict=True))
+        names = dict(zip(originals, ascii_names([one.photo.photo for one in originals.values()]), strict=True))
         for inner in "images", "sparse/0":
             (folder / inner).mkdir(parents=True)
 
@@ -225,24 +222,6 @@ class _Reconstruction:
             notes.append("No model could be built.")
         done = self._export.done(len(self._images), *notes)
         return ColmapModels(**vars(done), models=tuple(self._models), unregistered=tuple(left))
-
-
-def plain_names(photos: Sequence[str]) -> list[str]:
-    """Names in ASCII with no folder, space or second dot, and distinct in any letter case.
-
-    The reference implementation of Gaussian splatting decodes a name byte by byte, and some versions drop its folder.
-    """
-    common = PurePosixPath(posixpath.commonpath([posixpath.dirname(photo).lstrip("/") for photo in photos])).parts
-    names, taken = [], set()
-    for photo in (PurePosixPath(name.lstrip("/")) for name in photos):
-        words = unicodedata.normalize("NFKD", "/".join([*photo.parent.parts[len(common) :], photo.stem]))
-        plain = re.sub(r"[^\w-]+", "_", words.encode("ascii", "ignore").decode()).strip("_")[-_MAX_STEM:] or "photo"
-        stem, count = plain, 1
-        while stem.lower() in taken:
-            stem = f"{plain}-{(count := count + 1)}"
-        taken.add(stem.lower())
-        names.append(f"{stem}.jpg")
-    return names
 
 
 def _batches(groups: Iterable[Sequence[ContentId]]) -> list[list[Sequence[ContentId]]]:

@@ -7,6 +7,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vedute.exports.formats import Export, Exported
+from vedute.exports.report.chart import coverage_chart
 from vedute.exports.report.gallery import Card, ReportView, embedded_gallery
 from vedute.queries.browse import overview
 from vedute.queries.filters import Subset
@@ -18,52 +19,6 @@ from vedute.store.marks import marks_digest
 from vedute.views.members import coverage_curve
 from vedute.wording import counted
 from vedute.writing import write_whole
-
-# The geometry of the chart of coverage against the number of views.
-
-_MAX_STEPS = 4
-
-
-@dataclass(frozen=True)
-class CoverageChart:
-    """Positions are percentages of the plot, from its top left corner.
-
-    `points[k]` is (x, y) after k views, of which the first `shown` are on the page. A tick is (value, position).
-    """
-
-    points: list[tuple[float, float]]
-    shown: int
-    view_ticks: list[tuple[int, float]]
-    photo_ticks: list[tuple[int, float]]
-
-
-def coverage_chart(curve: Sequence[int], shown: int) -> CoverageChart:
-    """Lay out a curve, in which `curve[i]` photos are covered by the first i + 1 views."""
-    most = max(1, *curve)
-    step = _round_step(most)
-    top = -(-most // step) * step
-
-    def x(views: int) -> float:
-        return round(100 * views / len(curve), 2)
-
-    def y(photos: int) -> float:
-        return round(100 - 100 * photos / top, 2)
-
-    return CoverageChart(
-        points=[(x(views), y(photos)) for views, photos in enumerate([0, *curve])],
-        shown=shown,
-        view_ticks=[(views, x(views)) for views in range(0, len(curve) + 1, _round_step(len(curve)))],
-        photo_ticks=[(photos, y(photos)) for photos in range(0, top + 1, step)],
-    )
-
-
-def _round_step(extent: int) -> int:
-    """Find the smallest round number that spans an extent in a few steps."""
-    steps = (factor * 10**power // 10 for power in range(1, 12) for factor in (1, 2, 2.5, 5))
-    return next(int(step) for step in steps if step * _MAX_STEPS >= extent)
-
-
-# The report: one self-contained HTML page of a collection's views, which is safe to send on.
 
 _MAX_VIEWS = 40
 _MAX_THEMES = 30
@@ -154,6 +109,7 @@ _FILTERS = {
     "until": "until {}",
     "bbox": "in one map area",
     "min_size": "of {} pixels or more",
+    "about": "that fit “{}”",
 }
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from vedute.errors import VeduteError
 from vedute.exports.colmap.pairs import common_folder
+from vedute.exports.file_names import portable
 from vedute.exports.formats import Export
-from vedute.exports.targets import portable
 from vedute.ids import PhotoNumber
 from vedute.photos.formats import RAW_SUFFIXES
 from vedute.sources.exclusions import folded

@@ -12,7 +12,7 @@ from PIL.ExifTags import Base
 from vedute.errors import UnreadablePhoto, VeduteError
 from vedute.exports.formats import Export, Exported, original_bytes
 from vedute.exports.geo import estimated_positions
-from vedute.exports.targets import all_or_nothing, files_below
+from vedute.exports.staging import all_or_nothing, files_below
 from vedute.exports.xmp.names import Sidecar, sidecars
 from vedute.exports.xmp.packet import (
     Packet,
