@@ -95,8 +95,13 @@ def _one_by_one(run: Run, signer: Signer, keys: NDArray, places: NDArray, choice
 
 def _score(contents: Sequence[ContentId], signer: Signer, places: NDArray[np.intp], choice: _Choice) -> Scored:
     inverted_file = signer.index.load_inverted_file(signer.shards)
-    everyone = np.arange(len(inverted_file.keys), dtype=np.uint32)
-    return choice.among(places, ((everyone, inverted_file.scores(query)) for query in _queries(contents, signer)))
+
+    def scored() -> Iterator[tuple[NDArray[np.intp], NDArray[np.float32]]]:
+        for scores in map(inverted_file.scores, _queries(contents, signer)):
+            hit = np.flatnonzero(scores > 0)  # NumPy partitions many equal values thirty times more slowly
+            yield hit, scores.take(hit)
+
+    return choice.among(places, scored())
 
 
 def _queries(contents: Sequence[ContentId], signer: Signer) -> Iterator[Signatures]:
