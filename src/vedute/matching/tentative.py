@@ -19,7 +19,7 @@ _MIN_SUPPORT = 4
 _DRIFT = 0.3  # how far a supporter may land from where it is expected, as a share of its distance
 _CHANGE = 0.4  # how far its growth and turn may differ, as a share of the growth
 _JOINING_MISS = 12  # in tolerances: far from every supporter, a share of the distance would let anything join
-_SPAN = 16
+SPAN = 16
 
 
 class Tentative(NamedTuple):
@@ -97,22 +97,27 @@ def agreeing(tentative: Tentative, *, tolerance: float) -> NDArray[np.intp]:
 
 
 @step
+def supporting(motions: NDArray[np.float32], pair: int, supporters: NDArray[np.float32], at: int, miss: float) -> int:
+    """A bit for each of `SPAN` supporters that moved, grew and turned as the pair did."""
+    stride = supporters.shape[1]
+    real, imaginary = motions[4, pair], motions[5, pair]
+    ax, ay = load(supporters, at, SPAN) - motions[0, pair], load(supporters, stride + at, SPAN) - motions[1, pair]
+    bx = load(supporters, 2 * stride + at, SPAN) - motions[2, pair]
+    by = load(supporters, 3 * stride + at, SPAN) - motions[3, pair]
+    dr, di = load(supporters, 4 * stride + at, SPAN) - real, load(supporters, 5 * stride + at, SPAN) - imaginary
+    miss_x, miss_y = ax * real - ay * imaginary - bx, ax * imaginary + ay * real - by
+    apart = bx * bx + by * by
+    lands = (miss_x * miss_x + miss_y * miss_y < minimum(apart * _DRIFT**2, miss * miss)) & (apart > 4)
+    return bits(lands & (dr * dr + di * di < (real * real + imaginary * imaginary) * _CHANGE**2))
+
+
+@step
 def _is_supported(
     motions: NDArray[np.float32], pair: int, supporters: NDArray[np.float32], count: int, miss: float
 ) -> bool:
-    stride = supporters.shape[1]
-    real, imaginary = motions[4, pair], motions[5, pair]
     support = 0
-    for at in range(0, count, _SPAN):
-        ax, ay = load(supporters, at, _SPAN) - motions[0, pair], load(supporters, stride + at, _SPAN) - motions[1, pair]
-        bx = load(supporters, 2 * stride + at, _SPAN) - motions[2, pair]
-        by = load(supporters, 3 * stride + at, _SPAN) - motions[3, pair]
-        dr, di = load(supporters, 4 * stride + at, _SPAN) - real, load(supporters, 5 * stride + at, _SPAN) - imaginary
-        miss_x, miss_y = ax * real - ay * imaginary - bx, ax * imaginary + ay * real - by
-        apart = bx * bx + by * by
-        lands = (miss_x * miss_x + miss_y * miss_y < minimum(apart * _DRIFT**2, miss * miss)) & (apart > 4)
-        alike = dr * dr + di * di < (real * real + imaginary * imaginary) * _CHANGE**2
-        support += count_bits(bits(lands & alike))
+    for at in range(0, count, SPAN):
+        support += count_bits(supporting(motions, pair, supporters, at, miss))
         if support >= _MIN_SUPPORT:
             return True
     return False
@@ -124,7 +129,7 @@ def _agreeing(motions: NDArray[np.float32], confident: int, joining_miss: float)
     kept[:confident] = True
     # Twice among the confident, so that each is held up by pairs that are held up themselves; then all may join.
     for joining in (False, False, True):
-        supporters = np.full((6, confident + _SPAN), np.nan, np.float32)
+        supporters = np.full((6, confident + SPAN), np.nan, np.float32)
         count = 0
         for pair in range(confident):
             if kept[pair]:

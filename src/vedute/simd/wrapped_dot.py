@@ -9,8 +9,9 @@ from typing import Any
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from vedute.simd.compiler import step
 from vedute.simd.dot import FORM, WIDTH, add_byte_products, as_integers
-from vedute.simd.lanes import call, shuffle
+from vedute.simd.lanes import Vector, call, shuffle
 
 IS_FASTER = FORM.name == "AVX2"
 
@@ -30,3 +31,9 @@ def _add_wrapped_products(_: Any, total: Any, a: Any, b: Any) -> Any:
 
 # As `add_byte_products`, but what a lane has gained is the sum of its two halves, modulo 2**16.
 add_wrapped_products = _add_wrapped_products if IS_FASTER else add_byte_products
+
+
+@step
+def in_high_half(total: Vector) -> Vector:
+    """What `add_wrapped_products` has summed, times 2**16."""
+    return (total << 16) + (total & -(2**16)) if IS_FASTER else total << 16

@@ -55,6 +55,7 @@ class State:
     postponed_copies = _Entry(0)  # pairs that wait for their files to be in reach
     awaits_model = _Entry(False)  # the built-in one could not be downloaded
     round = _Entry(0)  # of matching
+    is_screening = _Entry(False)  # the waiting pairs were only predicted, so may be rejected early
     rounds_left = _Entry(0)  # of neighbours of neighbours
     expanded = _Entry(0)  # the last such round
     is_restored = _Entry(False)  # from the backup, and not checked since

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from vedute.simd.compiler import kernel, step
 from vedute.simd.dot import WIDTH, add_byte_products
 from vedute.simd.lanes import Vector, bits, largest, load, lowest_bit, maximum, minimum, splat, store, where
-from vedute.simd.wrapped_dot import IS_FASTER, add_wrapped_products
+from vedute.simd.wrapped_dot import IS_FASTER, add_wrapped_products, in_high_half
 
 FAR = 2**30  # the squared distance to a neighbour that does not exist
 
@@ -103,8 +103,15 @@ def _add(total: Vector, points: Vector, word: int, wraps: bool) -> Vector:
 
 @step
 def _products(queries: NDArray, top: int, blocks: NDArray, block: int, starts: tuple, wraps: bool) -> tuple:
-    words, last = queries.shape[1], len(queries) - 1
-    q0, q1, q2, q3 = top, min(top + 1, last), min(top + 2, last), min(top + 3, last)
+    last = len(queries) - 1
+    rows = top, min(top + 1, last), min(top + 2, last), min(top + 3, last)
+    return row_products(queries, rows, blocks, block, starts, wraps)
+
+
+@step
+def row_products(queries: NDArray, rows: tuple, blocks: NDArray, block: int, starts: tuple, wraps: bool) -> tuple:
+    """The products of any four rows with a block of points, added to `starts`."""
+    words, (q0, q1, q2, q3) = queries.shape[1], rows
     sum0, sum1 = splat(starts[0], WIDTH), splat(starts[1], WIDTH)
     sum2, sum3 = splat(starts[2], WIDTH), splat(starts[3], WIDTH)
     for word in range(words):
@@ -125,7 +132,7 @@ def block_products(queries: NDArray, top: int, blocks: NDArray, block: int) -> t
 @step
 def _keep_two(first: Vector, second: Vector, products: Vector, bias: Vector, wraps: bool) -> tuple[Vector, Vector]:
     if wraps:
-        key = (products << 16) + (products & -(2**16)) + (bias << _WRAPPED_SHIFT)
+        key = in_high_half(products) + (bias << _WRAPPED_SHIFT)
         key = minimum(key, where(bias == _NO_KEY, bias, splat(np.int32(2**31 - 1), WIDTH)))
     else:
         key = (products << (_BLOCK_BITS + 1)) + bias

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from vedute.features.masks import decode_mask, encode_mask
 from vedute.ids import ContentId
 from vedute.matching.matcher import likeness, overlaps, similarity
+from vedute.matching.screening import Screen, suits_screening
 from vedute.matching.second_look import support
 from vedute.matching.verification import DescribedPhoto, link, verify
 from vedute.matching.watermarks import Extent, find_overlays
@@ -30,6 +31,7 @@ from vedute.store.pair_table import Pairs, StoredEdge, number_pairs, pack_inlier
 _PAIRS_A_TASK = 1024
 _BUILT_IN_CANDIDATES = 2  # the nearest embeddings give most of the pairs that visual words miss
 _PICTURES_KEPT = 256
+_MIN_SCREENED_PHOTOS = 100  # with fewer, early rejection would save a second at most
 
 NearMiss = tuple[ContentId, ContentId, int]  # with its support
 
@@ -40,11 +42,11 @@ def verify_waiting(run: Run, unique_ids: Sequence[ContentId], title: str) -> Non
     waiting = waiting[number_pairs(waiting, unique_ids)[1]]
     if not len(waiting):
         return
-    involved, round = np.unique(waiting).tolist(), store.state.round
+    involved, round, screens = np.unique(waiting).tolist(), store.state.round, store.state.is_screening
     features = FeatureReader.of(store, involved)
 
     def task(batch: Pairs) -> Task:
-        return Task(len(batch), (batch, features.only(np.unique(batch).tolist()), run.settings))
+        return Task(len(batch), (batch, features.only(np.unique(batch).tolist()), run.settings, screens))
 
     tasks = map(task, run.batches(waiting, _PAIRS_A_TASK))  # type: ignore[arg-type]
     for tried, edges, misses in run.perform(title, len(waiting), _verify, tasks):
@@ -54,7 +56,7 @@ def verify_waiting(run: Run, unique_ids: Sequence[ContentId], title: str) -> Non
 
 
 def _verify(
-    pairs: Pairs, features: FeatureReader, settings: Settings
+    pairs: Pairs, features: FeatureReader, settings: Settings, screens: bool
 ) -> tuple[Pairs, list[StoredEdge], list[NearMiss]]:
     picture = lru_cache(_PICTURES_KEPT)(features.picture)  # among frames of a film, each is wanted often
     ignored = ignored_by(features.shared_mask)
@@ -65,8 +67,11 @@ def _verify(
     edges, misses = [], []
     for a, group in itertools.groupby(pairs.tolist(), key=lambda pair: pair[0]):
         first = photo(a)
+        screen = Screen(first.features) if screens and suits_screening(settings) else None
         for _, b in group:
             second = photo(b)
+            if screen and screen.rejects(second.features):
+                continue
             verdict = verify(first, second, settings)
             # A stamp is an edge until the round ends. It is then masked for good, or replaced by the verdict.
             if len(verdict.stamp):
@@ -90,6 +95,7 @@ def edge_of(first: DescribedPhoto, second: DescribedPhoto, inliers: NDArray[np.i
 def build_graph(run: Run, unique_ids: Sequence[ContentId]) -> None:
     """`unique_ids` are contents, in ascending order."""
     state = run.store.state
+    screens = run.settings.predictor == "asmk" and len(unique_ids) >= _MIN_SCREENED_PHOTOS
     with run.store.catalogue.writing():
         pair_table.retire(run.store, but=unique_ids)
     while True:
@@ -99,10 +105,12 @@ def build_graph(run: Run, unique_ids: Sequence[ContentId]) -> None:
             continue
         if fresh := sorted(pair_table.unsearched(run.store).intersection(unique_ids)):
             pairs = _candidates(run, fresh, unique_ids)
-            begin_round(run.store, pairs, fresh, rounds_left=run.settings.rounds)
+            begin_round(run.store, pairs, fresh, rounds_left=run.settings.rounds, screens=screens)
         elif rounds_left:
             pairs = neighbours_of_neighbours(run.store, unique_ids, since=expanded)
-            begin_round(run.store, pairs, [], rounds_left=rounds_left - 1 if len(pairs) else 0, expands=True)
+            begin_round(
+                run.store, pairs, [], rounds_left=rounds_left - 1 if len(pairs) else 0, expands=True, screens=screens
+            )
         elif run.settings.looks_again and (due := pair_table.awaiting_second_look(run.store) & set(unique_ids)):
             _look_again(run, sorted(due), unique_ids)
         else:
@@ -119,14 +127,20 @@ def _look_again(run: Run, due: Sequence[ContentId], unique_ids: Sequence[Content
 
 
 def begin_round(
-    store: Store, pairs: pair_table.Pairs, searched: Sequence[ContentId], *, rounds_left: int = 0, expands: bool = False
+    store: Store,
+    pairs: pair_table.Pairs,
+    searched: Sequence[ContentId],
+    *,
+    rounds_left: int = 0,
+    expands: bool = False,
+    screens: bool = False,
 ) -> None:
     """Record the next round: its pairs, the contents whose candidates are among them, and what is to follow."""
     with store.catalogue.writing():
         pair_table.propose(store, pairs)
         pair_table.set_searched(store, searched, True)
         store.state.round += 1
-        store.state.rounds_left = rounds_left
+        store.state.rounds_left, store.state.is_screening = rounds_left, screens
         if expands:
             store.state.expanded = store.state.round
 
