@@ -55,9 +55,10 @@ def reading_peak(size):
 
 def on_pictures(greys):
     """Shape (kernels, 2): the work and the milliseconds of one picture's blur, extrema, orientation and descriptors."""
-    products = 2 * np.count_nonzero(pyramid._TAPS, axis=1)
-    votes = descriptor._HISTOGRAM_BINS * descriptor._ORIENTATION_WINDOW.size
-    pooling = descriptor._WINDOW.size * descriptor._ORIENTATIONS * (1 + descriptor._CELLS)
+    products = 2 * np.array([np.count_nonzero(taps) for taps in pyramid.TAPS])
+    votes = descriptor._HISTOGRAM_BINS * descriptor._ORIENTATION_WINDOW.size**2
+    pooling = 2 * descriptor._SIDE * (descriptor._SIDE + descriptor._CELLS) * descriptor._ORIENTATIONS
+    projection = descriptor._BINS * descriptor._ORIENTATIONS + descriptor._BASIS[2].size
     rows = []
     for grey in greys:
         frames, built = sift(grey).frames, pyramid.build_pyramid(grey)
@@ -66,7 +67,7 @@ def on_pictures(greys):
             partial(pyramid.build_pyramid, grey): pixels[0] * products[0] + pixels.sum() * products[1:].sum(),
             partial(detect_keypoints, built, contrast=0.003): 2 * pyramid.LEVELS * pixels.sum(),
             partial(descriptor.orient, built, frames): votes * len(frames),
-            partial(descriptor.describe, built, frames): (pooling + descriptor._BASIS.size) * len(frames),
+            partial(descriptor.describe, built, frames): (pooling + projection) * len(frames),
         }
         rows.append([(amount, least_ms(call, 3)) for call, amount in work.items()])
     return np.mean(rows, axis=0)

@@ -23,6 +23,16 @@ assert (nearest.index == np.argsort(squared, axis=1, kind="stable")[:, :2]).all(
 assert (nearest.squared_distance == np.sort(squared, axis=1)[:, :2]).all()
 print(FORM.name)
 """
+FILTER = """
+from vedute.simd.filters import SPAN, row_filter
+from vedute.simd.lanes import store
+import numba
+
+taps, row = [30000, 0, 12000, 0, 0, 5768], np.random.default_rng(0).integers(32640, size=128, dtype=np.int16)
+across, out = row_filter(taps), np.empty(SPAN, np.int16)
+numba.njit(lambda row, out: store(out, 0, across(row, 32)))(row, out)
+assert np.abs(out - np.convolve(row, taps[:0:-1] + taps, "same")[32 : 32 + SPAN] / 2**16).max() < 2.01
+"""
 
 
 def run(code, **env):
@@ -35,7 +45,7 @@ def run(code, **env):
 def test_every_form_that_this_cpu_can_run_is_exact(form):
     if not form.needs <= set(CPU_FEATURES.split(",")):
         pytest.skip(f"this CPU has no {form.name}")
-    assert run(CHECK, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=",".join(sorted(form.needs))) == form.name
+    assert run(CHECK + FILTER, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=",".join(sorted(form.needs))) == form.name
 
 
 def test_the_neon_form_compiles_to_udot_for_aarch64():

@@ -8,11 +8,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from vedute.features.patches import GROUP, gaussian_window, measure_gradients, place_patches, vote
+from vedute.features.patches import GROUP, gaussian_window, gradient, place_patches, sample_patches
 from vedute.features.pyramid import Pyramid
 from vedute.simd.compiler import kernel, step
 from vedute.simd.dot import BYTE_LIMIT
-from vedute.simd.lanes import load, maximum, minimum, splat, square_root, store, truncate, where
+from vedute.simd.lanes import Vector, absolute, load, maximum, minimum, splat, square_root, store, to_bytes, where
 
 # Orientation assignment.
 _HISTOGRAM_BINS = 24
@@ -25,6 +25,7 @@ _ORIENTATION_WINDOW = gaussian_window(9, 2.0)
 DIMENSIONS = 64
 _CELLS, _ORIENTATIONS = 4, 8
 _BINS = _CELLS * _CELLS * _ORIENTATIONS
+_DIAGONAL = math.sqrt(0.5)
 _SIDE = 15  # gradients across the patch
 # In units of the keypoint's scale. Cells wider and pixels sharper than Lowe's (3 and 1) both give more correct matches.
 _CELL, _SPACING, _BLUR = 4.0, 1.15, 0.55
@@ -58,11 +59,12 @@ def _turn(frames: NDArray[np.float32], turns: NDArray[np.float32]) -> tuple[NDAr
 def _peaks(pixels: NDArray, maps: NDArray, levels: NDArray, window: NDArray) -> NDArray[np.float32]:
     """Shape (groups, 2, GROUP): the orientation histogram's two peaks in turns, NaN where there is none."""
     turns = np.empty((len(maps), 2, GROUP), np.float32)
-    gradients = np.empty(window.size * 2 * GROUP, np.float32)
+    patches = np.empty((len(window) + 1, len(window) + 1, GROUP), np.float32)
+    polar = np.empty((len(window) ** 2, 2, GROUP), np.float32)
     histogram = np.empty((_HISTOGRAM_BINS, GROUP), np.float32)
     for group in range(len(maps)):
-        measure_gradients(pixels, maps[group], levels[group], window, gradients)
-        _sum_votes(gradients, window.size, histogram)
+        sample_patches(pixels, maps[group], levels[group], patches)
+        _sum_votes(polar, _to_polar(patches, window, polar), histogram)
         first = second = splat(np.float32(0), GROUP)
         first_turn = second_turn = splat(np.float32(np.nan), GROUP)
         for direction in range(_HISTOGRAM_BINS):
@@ -82,78 +84,139 @@ def _peaks(pixels: NDArray, maps: NDArray, levels: NDArray, window: NDArray) -> 
 
 
 @step
-def _sum_votes(gradients: NDArray[np.float32], samples: int, histogram: NDArray[np.float32]) -> None:
-    for direction in range(0, _HISTOGRAM_BINS, 4):  # several sums at once, so that none waits for its last addition
-        sum0 = sum1 = sum2 = sum3 = splat(np.float32(0), GROUP)
-        for sample in range(samples):
-            sum0 += vote(gradients, sample, direction / _HISTOGRAM_BINS, _VOTE_WIDTH)
-            sum1 += vote(gradients, sample, (direction + 1) / _HISTOGRAM_BINS, _VOTE_WIDTH)
-            sum2 += vote(gradients, sample, (direction + 2) / _HISTOGRAM_BINS, _VOTE_WIDTH)
-            sum3 += vote(gradients, sample, (direction + 3) / _HISTOGRAM_BINS, _VOTE_WIDTH)
-        for row, total in enumerate((sum0, sum1, sum2, sum3)):
-            store(histogram, (direction + row) * GROUP, total)
+def _turns(y: Vector, x: Vector) -> Vector:
+    """The angle of (x, y) as a share of a full turn, in 0..1, to a quarter of a degree."""
+    across, up = absolute(x), absolute(y)
+    slope = minimum(across, up) / maximum(maximum(across, up), 1e-9)
+    turn = slope * (0.125 + 0.04345 * (1 - slope))
+    turn = where(up > across, 0.25 - turn, turn)
+    turn = where(x < 0, 0.5 - turn, turn)
+    return where(y < 0, 1 - turn, turn)
 
 
-def _pooling() -> NDArray[np.float32]:
-    """(side, cells): the share of each row or column of gradients that goes to each cell."""
+@step
+def _to_polar(patches: NDArray[np.float32], window: NDArray[np.float32], polar: NDArray[np.float32]) -> Vector:
+    """Write each gradient's weighted length and its angle, and return the sum of the lengths."""
+    lengths = splat(np.float32(0), GROUP)
+    for row in range(len(window)):
+        for column in range(len(window)):
+            x, y = gradient(patches, row, column)
+            at, length = 2 * (row * len(window) + column) * GROUP, square_root(x * x + y * y)
+            length *= window[row] * window[column]
+            lengths += length
+            store(polar, at, length)
+            store(polar, at + GROUP, _turns(y, x))
+    return lengths
+
+
+@step
+def _sum_votes(polar: NDArray[np.float32], lengths: Vector, histogram: NDArray[np.float32]) -> None:
+    """Soft binning: a vote fades to nothing `_VOTE_WIDTH` away. One distance serves two opposite bins."""
+    half = _HISTOGRAM_BINS // 2
+    for first in range(0, half, 2):
+        this = opposite = following = its_opposite = splat(np.float32(0), GROUP)
+        direction, next_direction = np.float32(first / _HISTOGRAM_BINS), np.float32((first + 1) / _HISTOGRAM_BINS)
+        for at in range(0, polar.size, 2 * GROUP):
+            length, turn = load(polar, at, GROUP), load(polar, at + GROUP, GROUP)
+            away = absolute(absolute(turn - direction) - 0.5)  # from the opposite direction
+            this += length * maximum(away, 0.5 - _VOTE_WIDTH)
+            opposite += length * minimum(away, _VOTE_WIDTH)
+            away = absolute(absolute(turn - next_direction) - 0.5)
+            following += length * maximum(away, 0.5 - _VOTE_WIDTH)
+            its_opposite += length * minimum(away, _VOTE_WIDTH)
+        store(histogram, first * GROUP, this - lengths * (0.5 - _VOTE_WIDTH))
+        store(histogram, (first + 1) * GROUP, following - lengths * (0.5 - _VOTE_WIDTH))
+        store(histogram, (first + half) * GROUP, lengths * _VOTE_WIDTH - opposite)
+        store(histogram, (first + half + 1) * GROUP, lengths * _VOTE_WIDTH - its_opposite)
+
+
+def _pooling() -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """Each row or column of gradients lies between two cells, of which the outermost may not exist.
+
+    Gives where those between each two begin, shape (cells + 2,), and their weights for the two, shape (side, 2).
+    """
     cell = (np.arange(_SIDE) - (_SIDE - 1) / 2) * _SPACING / _CELL + (_CELLS - 1) / 2
-    return np.maximum(1 - np.abs(cell[:, None] - np.arange(_CELLS)), 0).astype(np.float32)
+    shares = np.column_stack([1 - cell % 1, cell % 1]) * gaussian_window(_SIDE, 2 * _CELL / _SPACING)[:, None]
+    return np.searchsorted(cell, np.arange(-1, _CELLS + 1)), shares.astype(np.float32)
 
 
-def _basis() -> NDArray[np.float32]:
-    """(dimensions, bins): a DCT across the cells times a Fourier basis around the orientations.
+def _basis() -> tuple[NDArray[np.float32], NDArray[np.intp], NDArray[np.float32]]:
+    """A Fourier basis around the orientations, times a DCT across the cells.
 
     These waves are close to RootSIFT's principal axes, and need no training. Keeping the half that vary most,
-    partly whitened, matches as well as all 128 bins do.
+    partly whitened, matches as well as all 128 bins do. Gives the harmonics, shape (orientations, orientations);
+    which of them each dimension takes; and its weights for the cells, shape (dimensions, cells).
     """
     cells, turn = np.arange(_CELLS), np.arange(_ORIENTATIONS) * 2 * np.pi / _ORIENTATIONS
     cosines = np.cos(np.pi * np.outer(cells, cells + 0.5) / _CELLS)
     harmonics = np.array([np.cos(k * turn) for k in range(5)] + [np.sin(k * turn) for k in range(1, 4)])
-    waves = np.kron(np.kron(cosines, cosines), harmonics)
     # How much each wave varies in photos. The first is constant, and says nothing about a vector of unit length.
     spread = np.kron(0.72 ** np.add.outer(cells, cells).ravel(), [0.65, 1, 0.95, 0.45, 0.45, 0.8, 0.65, 0.35])
     spread[0] = 0
     kept = np.argsort(-spread, kind="stable")[:DIMENSIONS]
     kept = np.concatenate([kept[::2], kept[1::2]])  # a product vocabulary wants two halves of equal variance
-    gain = 110 / np.sqrt(spread[kept]) / np.linalg.norm(waves[kept], axis=1)  # fills a byte and seldom clips
-    return (waves[kept] * gain[:, None]).astype(np.float32)
+    waves = np.kron(cosines, cosines)[kept // _ORIENTATIONS]
+    gain = 110 / np.sqrt(spread[kept]) / np.linalg.norm(waves, axis=1)  # fills a byte and seldom clips
+    harmonics /= np.linalg.norm(harmonics, axis=1, keepdims=True)
+    return harmonics.astype(np.float32), kept % _ORIENTATIONS, (waves * gain[:, None]).astype(np.float32)
 
 
-_WINDOW, _POOLING, _BASIS = gaussian_window(_SIDE, 2 * _CELL / _SPACING), _pooling(), _basis()
+_POOLING, _BASIS = _pooling(), _basis()
 
 
 def describe(pyramid: Pyramid, frames: NDArray[np.float32]) -> NDArray[np.uint8]:
     """Shape (frames, DIMENSIONS), with bytes in 0..127."""
     placed = place_patches(pyramid, frames, spacing=_SPACING, blur=_BLUR)
-    return _describe(pyramid.pixels, *placed, _WINDOW, _POOLING, _BASIS)[: len(frames)]
+    return _describe(pyramid.pixels, *placed, *_POOLING, *_BASIS)[: len(frames)]
 
 
 def mirror_descriptors(descriptors: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """What `describe` would give if each patch were mirrored about its direction. The odd waves change their signs."""
-    waves = _BASIS.reshape(-1, _CELLS, _CELLS, _ORIENTATIONS)
+    harmonics, taken, cells = _BASIS
+    waves = cells.reshape(-1, _CELLS, _CELLS, 1) * harmonics[taken, None, None]
     is_odd = (waves * waves[:, ::-1, :, -np.arange(_ORIENTATIONS)]).sum(axis=(1, 2, 3)) < 0
     return descriptors ^ (is_odd * BYTE_LIMIT).astype(np.uint8)
 
 
 @step
-def _pool(gradients: NDArray, pooling: NDArray, histogram: NDArray) -> None:
-    """Spatial binning: sum the gradients by cell and orientation, along each row and then down the cells."""
-    side = len(pooling)
+def _pool(patches: NDArray, starts: NDArray, shares: NDArray, work: tuple, histogram: NDArray) -> None:
+    """Spatial binning: sum the gradients by cell and orientation, along each row and then down the cells.
+
+    A gradient is split between the two nearest of the eight directions as a vector is, which needs no angle: a
+    direction gets what the gradient has along it, less what it has across.
+    """
+    slopes, line = work
     histogram[:] = 0
-    for row in range(side):
-        for direction in range(_ORIENTATIONS):
-            cell0 = cell1 = cell2 = cell3 = splat(np.float32(0), GROUP)
-            for column in range(side):
-                weight = vote(gradients, row * side + column, direction / _ORIENTATIONS, 1 / _ORIENTATIONS)
-                cell0 += weight * pooling[column, 0]
-                cell1 += weight * pooling[column, 1]
-                cell2 += weight * pooling[column, 2]
-                cell3 += weight * pooling[column, 3]
-            for down in range(_CELLS):
-                if pooling[row, down]:
-                    for across, cell in enumerate((cell0, cell1, cell2, cell3)):
-                        at = ((down * _CELLS + across) * _ORIENTATIONS + direction) * GROUP
-                        store(histogram, at, load(histogram, at, GROUP) + cell * pooling[row, down])
+    for band in range(_CELLS + 1):
+        for row in range(starts[band], starts[band + 1]):
+            for column in range(_SIDE):
+                x, y = gradient(patches, row, column)
+                for axis, slope in enumerate((x, (x + y) * _DIAGONAL, y, (y - x) * _DIAGONAL)):
+                    store(slopes, (axis * _SIDE + column) * GROUP, slope)
+            for axis in range(_ORIENTATIONS // 2):
+                _pool_row(slopes, axis, starts, shares, line)
+            for side in range(band == 0, 2 - (band == _CELLS)):
+                start, share = (band + side - 1) * _CELLS * _ORIENTATIONS * GROUP, shares[row, side]
+                for at in range(0, _CELLS * _ORIENTATIONS * GROUP, GROUP):
+                    more = load(line, _ORIENTATIONS * GROUP + at, GROUP) * share
+                    store(histogram, start + at, load(histogram, start + at, GROUP) + more)
+
+
+@step
+def _pool_row(slopes: NDArray, axis: int, starts: NDArray, shares: NDArray, line: NDArray) -> None:
+    """Both directions of an axis. `line` has shape (1 + cells, orientations, GROUP), with a spare cell first."""
+    forth = back = splat(np.float32(0), GROUP)
+    for band in range(_CELLS + 1):
+        next_forth = next_back = splat(np.float32(0), GROUP)
+        for column in range(np.uint64(starts[band]), np.uint64(starts[band + 1])):
+            along = load(slopes, (axis * _SIDE + np.int64(column)) * GROUP, GROUP)
+            across = absolute(load(slopes, ((axis ^ 2) * _SIDE + np.int64(column)) * GROUP, GROUP))
+            ahead, behind = maximum(along - across, 0), minimum(along + across, 0)
+            forth, next_forth = forth + ahead * shares[column, 0], next_forth + ahead * shares[column, 1]
+            back, next_back = back - behind * shares[column, 0], next_back - behind * shares[column, 1]
+        store(line, (band * _ORIENTATIONS + axis) * GROUP, forth)
+        store(line, (band * _ORIENTATIONS + axis + _ORIENTATIONS // 2) * GROUP, back)
+        forth, back = next_forth, next_back
 
 
 @step
@@ -169,27 +232,38 @@ def _hellinger_map(histogram: NDArray) -> None:
 
 @kernel
 def _describe(
-    pixels: NDArray, maps: NDArray, levels: NDArray, window: NDArray, pooling: NDArray, basis: NDArray
+    pixels: NDArray,
+    maps: NDArray,
+    levels: NDArray,
+    starts: NDArray,
+    shares: NDArray,
+    harmonics: NDArray,
+    taken: NDArray,
+    waves: NDArray,
 ) -> NDArray:
-    descriptors = np.empty((len(maps) * GROUP, len(basis)), np.uint8)
-    gradients = np.empty(window.size * 2 * GROUP, np.float32)
-    histogram = np.empty(_BINS * GROUP, np.float32)
-    rounded = np.empty((4, GROUP), np.int32)
+    descriptors = np.empty((len(maps) * GROUP, DIMENSIONS), np.uint8)
+    patches = np.empty((_SIDE + 1, _SIDE + 1, GROUP), np.float32)
+    work = np.empty((4, _SIDE, GROUP), np.float32), np.empty((1 + _CELLS, _ORIENTATIONS, GROUP), np.float32)
+    histogram, spectra = np.empty(_BINS * GROUP, np.float32), np.empty(_BINS * GROUP, np.float32)
+    rounded = np.empty((DIMENSIONS, GROUP), np.uint8)
     for group in range(len(maps)):
-        measure_gradients(pixels, maps[group], levels[group], window, gradients)
-        _pool(gradients, pooling, histogram)
+        sample_patches(pixels, maps[group], levels[group], patches)
+        _pool(patches, starts, shares, work, histogram)
         _hellinger_map(histogram)
-        for first in range(0, len(basis), 4):
-            sum0 = sum1 = sum2 = sum3 = splat(np.float32((BYTE_LIMIT + 1) / 2), GROUP)
-            for index in range(_BINS):
-                root = load(histogram, index * GROUP, GROUP)
-                sum0 += root * basis[first, index]
-                sum1 += root * basis[first + 1, index]
-                sum2 += root * basis[first + 2, index]
-                sum3 += root * basis[first + 3, index]
-            for row, total in enumerate((sum0, sum1, sum2, sum3)):
-                store(rounded, row * GROUP, truncate(minimum(maximum(total, 0), BYTE_LIMIT)))
-            for lane in range(GROUP):
-                for row in range(4):
-                    descriptors[group * GROUP + lane, first + row] = rounded[row, lane]
+        for harmonic in range(_ORIENTATIONS):
+            for cell in range(0, _BINS * GROUP, _ORIENTATIONS * GROUP):
+                total = load(histogram, cell, GROUP) * harmonics[harmonic, 0]
+                for direction in range(1, _ORIENTATIONS):
+                    total += load(histogram, cell + direction * GROUP, GROUP) * harmonics[harmonic, direction]
+                store(spectra, cell + harmonic * GROUP, total)
+        for dimension in range(DIMENSIONS):
+            total = splat(np.float32((BYTE_LIMIT + 1) / 2), GROUP)
+            for cell in range(_CELLS * _CELLS):
+                total += (
+                    load(spectra, (cell * _ORIENTATIONS + taken[dimension]) * GROUP, GROUP) * waves[dimension, cell]
+                )
+            store(rounded, dimension * GROUP, to_bytes(minimum(maximum(total, 0), BYTE_LIMIT)))
+        for lane in range(GROUP):
+            for dimension in range(DIMENSIONS):
+                descriptors[group * GROUP + lane, dimension] = rounded[dimension, lane]
     return descriptors

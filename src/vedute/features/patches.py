@@ -1,24 +1,25 @@
 """Gradient patches around keypoints, resampled in each one's affine frame. Every lane holds a different keypoint."""
 
 import math
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from vedute.features.pyramid import BASE_BLUR, LEVELS, STEPS, Pyramid
 from vedute.simd.compiler import kernel, step
 from vedute.simd.lanes import (
     Vector,
-    absolute,
-    gather_words,
+    element_pointer,
     load,
     maximum,
     minimum,
-    square_root,
     store,
     to_float,
     truncate,
-    where,
 )
 
 GROUP = 16  # features handled at once
@@ -56,22 +57,47 @@ def _place(octaves: NDArray, frames: NDArray[np.float32], spacing: float, blur: 
     return maps, levels
 
 
-@step
-def _sample(pixels: NDArray[np.int16], maps: NDArray, levels: NDArray, side: int, patch: NDArray) -> None:
-    xx, xy, centre_x = load(maps, 0, GROUP), load(maps, GROUP, GROUP), load(maps, 2 * GROUP, GROUP)
-    yx, yy, centre_y = load(maps, 3 * GROUP, GROUP), load(maps, 4 * GROUP, GROUP), load(maps, 5 * GROUP, GROUP)
-    last_x, last_y = load(maps, 6 * GROUP, GROUP), load(maps, 7 * GROUP, GROUP)
-    start, stride = load(levels, 0, GROUP), load(levels, GROUP, GROUP)
+@kernel
+def sample_patches(pixels: NDArray[np.int16], maps: NDArray, levels: NDArray, patches: NDArray[np.float32]) -> None:
+    """Fill `patches`, shape (side, side, GROUP), with one group's pixels, interpolated bilinearly."""
+    side = len(patches)
+    offsets, shares = np.empty((side, GROUP), np.uint32), np.empty((side, 2, GROUP), np.float32)
+    corners, strides = np.empty((side, 2, GROUP), np.int32), levels[1].view(np.uint32)
+    # A row at a time, in three loops: the middle one then has many of its scattered loads under way at once.
     for row in range(side):
+        v = np.float32(row - (side - 1) / 2)
+        across = load(maps, 2 * GROUP, GROUP) + load(maps, GROUP, GROUP) * v
+        down = load(maps, 5 * GROUP, GROUP) + load(maps, 4 * GROUP, GROUP) * v
         for column in range(side):
-            u, v = column - (side - 1) / 2, row - (side - 1) / 2
-            x = minimum(maximum(centre_x + xx * u + xy * v, 0), last_x)
-            y = minimum(maximum(centre_y + yx * u + yy * v, 0), last_y)
+            u = np.float32(column - (side - 1) / 2)
+            x = minimum(maximum(across + load(maps, 0, GROUP) * u, 0), load(maps, 6 * GROUP, GROUP))
+            y = minimum(maximum(down + load(maps, 3 * GROUP, GROUP) * u, 0), load(maps, 7 * GROUP, GROUP))
             left, top = truncate(x), truncate(y)
-            at = start + top * stride + left
-            upper = _between(gather_words(pixels, at), x - to_float(left))
-            lower = _between(gather_words(pixels, at + stride), x - to_float(left))
-            store(patch, (row * side + column) * GROUP, upper + (lower - upper) * (y - to_float(top)))
+            store(
+                offsets.view(np.int32), column * GROUP, load(levels, 0, GROUP) + top * load(levels, GROUP, GROUP) + left
+            )
+            store(shares, 2 * column * GROUP, x - to_float(left))
+            store(shares, (2 * column + 1) * GROUP, y - to_float(top))
+        for lane in range(GROUP):
+            stride = strides[lane]
+            for column in range(side):
+                at = np.int64(offsets[column, lane])
+                corners[column, 0, lane] = word_at(pixels, at)
+                corners[column, 1, lane] = word_at(pixels, at + stride)
+        for column in range(side):
+            share = load(shares, 2 * column * GROUP, GROUP)
+            upper = _between(load(corners, 2 * column * GROUP, GROUP), share)
+            lower = _between(load(corners, (2 * column + 1) * GROUP, GROUP), share)
+            value = upper + (lower - upper) * load(shares, (2 * column + 1) * GROUP, GROUP)
+            store(patches, (row * side + column) * GROUP, value)
+
+
+@intrinsic
+def word_at(_: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
+        return builder.load(element_pointer(context, builder, array, values[0], values[1], ir.IntType(32)), align=1)
+
+    return types.int32(array, types.intp), emit
 
 
 @step
@@ -81,43 +107,15 @@ def _between(two_pixels: Vector, share: Vector) -> Vector:
 
 
 @step
-def _turns(y: Vector, x: Vector) -> Vector:
-    """The angle of (x, y) as a share of a full turn, in 0..1, to a quarter of a degree."""
-    across, up = absolute(x), absolute(y)
-    slope = minimum(across, up) / maximum(maximum(across, up), 1e-9)
-    turn = slope * (0.125 + 0.04345 * (1 - slope))
-    turn = where(up > across, 0.25 - turn, turn)
-    turn = where(x < 0, 0.5 - turn, turn)
-    return where(y < 0, 1 - turn, turn)
-
-
-@kernel
-def measure_gradients(pixels: NDArray[np.int16], maps: NDArray, levels: NDArray, window: NDArray, out: NDArray) -> None:
-    """Fill `out`, shape (side, side, 2, GROUP), with one group's gradient lengths and angles in turns.
-
-    Lengths are weighted by `window`, shape (side, side).
-    """
-    side = len(window)
-    patch = np.empty((side + 1) ** 2 * GROUP, np.float32)
-    _sample(pixels, maps, levels, side + 1, patch)
-    for row in range(side):
-        for column in range(side):
-            at = (row * (side + 1) + column) * GROUP
-            below = at + (side + 1) * GROUP
-            falling = load(patch, below + GROUP, GROUP) - load(patch, at, GROUP)
-            rising = load(patch, at + GROUP, GROUP) - load(patch, below, GROUP)
-            x, y = falling + rising, falling - rising
-            store(out, 2 * (row * side + column) * GROUP, square_root(x * x + y * y) * window[row, column])
-            store(out, (2 * (row * side + column) + 1) * GROUP, _turns(y, x))
-
-
-@step
-def vote(gradients: NDArray[np.float32], sample: int, direction: float, reach: float) -> Vector:
-    """Soft binning: a gradient's magnitude, fading to nothing as its angle gets `reach` turns away from `direction`."""
-    apart = absolute(load(gradients, (2 * sample + 1) * GROUP, GROUP) - direction)
-    return load(gradients, 2 * sample * GROUP, GROUP) * maximum(reach - minimum(apart, 1 - apart), 0)
+def gradient(patches: NDArray[np.float32], row: int, column: int) -> tuple[Vector, Vector]:
+    """Twice the slopes in x and y, at the middle of the four pixels that start at a row and column."""
+    at = (row * len(patches) + column) * GROUP
+    below = at + len(patches) * GROUP
+    falling = load(patches, below + GROUP, GROUP) - load(patches, at, GROUP)
+    rising = load(patches, at + GROUP, GROUP) - load(patches, below, GROUP)
+    return falling + rising, falling - rising
 
 
 def gaussian_window(side: int, deviation: float) -> NDArray[np.float32]:
-    profile = np.exp(-0.5 * ((np.arange(side) - (side - 1) / 2) / deviation) ** 2)
-    return np.outer(profile, profile).astype(np.float32)
+    """Along one axis."""
+    return np.exp(-0.5 * ((np.arange(side) - (side - 1) / 2) / deviation) ** 2).astype(np.float32)

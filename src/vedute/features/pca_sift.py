@@ -6,29 +6,29 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from vedute.features.patches import GROUP, measure_gradients, place_patches
+from vedute.features.patches import GROUP, place_patches, sample_patches
 from vedute.features.pyramid import build_pyramid
 
 DIMENSIONS = 36
 UNIT = 127  # a descriptor's length, in steps of its bytes
 # Ke's patch is 20 scales wide. It is blurred by one scale, so a sample each scale holds nearly all that his 41 do.
-_WINDOW = np.ones((19, 19), np.float32)
+_SIDE = 19
 _SPACING = _BLUR = 1.0
 
 
 def gradient_patches(grey: NDArray[np.uint8], frames: NDArray[np.float32]) -> NDArray[np.float32]:
     """Shape (frames, 722): the x and y gradients in each frame, scaled to unit length."""
     if not len(frames):
-        return np.empty((0, 2 * _WINDOW.size), np.float32)
+        return np.empty((0, 2 * _SIDE**2), np.float32)
     pyramid = build_pyramid(grey)
     maps, levels = place_patches(pyramid, frames, spacing=_SPACING, blur=_BLUR)
-    polar = np.empty((len(maps), *_WINDOW.shape, 2, GROUP), np.float32)
-    for group, out in enumerate(polar):
-        measure_gradients(pyramid.pixels, maps[group], levels[group], _WINDOW, out)
-    length, turns = polar.transpose(3, 0, 4, 1, 2).reshape(2, -1, _WINDOW.size)[:, : len(frames)]
-    length /= np.maximum(np.linalg.norm(length, axis=1, keepdims=True), 1e-9)
-    turns *= 2 * np.pi
-    return np.hstack([length * np.cos(turns), length * np.sin(turns)])
+    sampled = np.empty((len(maps), _SIDE + 1, _SIDE + 1, GROUP), np.float32)
+    for group, out in enumerate(sampled):
+        sample_patches(pyramid.pixels, maps[group], levels[group], out)
+    patches = sampled.transpose(0, 3, 1, 2).reshape(-1, _SIDE + 1, _SIDE + 1)[: len(frames)]
+    falling, rising = patches[:, 1:, 1:] - patches[:, :-1, :-1], patches[:, :-1, 1:] - patches[:, 1:, :-1]
+    gradients = np.hstack([falling + rising, falling - rising]).reshape(len(frames), -1)
+    return gradients / np.maximum(np.linalg.norm(gradients, axis=1, keepdims=True), 1e-9)
 
 
 class Eigenspace(NamedTuple):

@@ -11,9 +11,11 @@ from vedute.features.descriptor import describe, orient
 from vedute.features.local import LocalFeatures
 from vedute.features.pyramid import BASE_BLUR, STEPS, WHITE, Pyramid, build_pyramid
 from vedute.simd.compiler import kernel, step
-from vedute.simd.lanes import Vector, bits, load, lowest_bit, maximum, minimum
+from vedute.simd.filters import SPAN
+from vedute.simd.lanes import Vector, bits, load, lowest_bit, maximum, store
 
 _SPAN = 32
+_KEPT = 6  # rows for each level, in `_take_row`
 _BORDER = 5
 _EDGE_RATIO = 10.0  # Lowe's r, between the principal curvatures; above it a keypoint slides along an edge
 _PIXELS_PER_KEYPOINT = 16  # sizes the output; not even noise has as many keypoints
@@ -33,27 +35,40 @@ def detect_keypoints(pyramid: Pyramid, *, contrast: float) -> NDArray[np.float32
 
 
 @step
-def _dog(pixels: NDArray[np.int16], at: int, plane: int) -> Vector:
-    return load(pixels, at + plane, _SPAN) - load(pixels, at, _SPAN)
+def _magnitude(pixels: NDArray[np.int16], at: int, plane: int) -> Vector:
+    dog = load(pixels, at + plane, SPAN) - load(pixels, at, SPAN)
+    return maximum(dog, 0 - dog)
 
 
 @step
-def _extrema(pixels: NDArray[np.int16], at: int, stride: int, plane: int, threshold: int) -> int:
-    """A bit for each of `_SPAN` pixels that is a DoG extremum among its 26 neighbours. Six rule out nearly all."""
-    centre = _dog(pixels, at, plane)
-    high = low = _dog(pixels, at - 1, plane)
-    for offset in (1, -stride, stride, -plane, plane):
-        other = _dog(pixels, at + offset, plane)
-        high, low = maximum(high, other), minimum(low, other)
-    high, low = maximum(high, threshold), minimum(low, -threshold)
-    if not bits((centre >= high) | (centre <= low)):
-        return 0
-    for row in (-stride, 0, stride):
-        for column in (-1, 0, 1):
-            for level in (-plane, 0, plane):
-                other = _dog(pixels, at + level + row + column, plane)
-                high, low = maximum(high, other), minimum(low, other)
-    return bits((centre >= high) | (centre <= low))
+def _take_row(pixels: NDArray[np.int16], row: int, y: int, width: int, plane: int, recent: NDArray[np.int16]) -> None:
+    """Bring `recent` up to row y. For each level it has rows of the DoG's magnitude: itself in the last two rows; its
+    greatest over three levels in the last three; and the greatest of those three."""
+    length = recent.shape[2]
+    own, newest, old, older = y % 2, 2 + y % 3, 2 + (y + 1) % 3, 2 + (y + 2) % 3
+    for x in range(0, width, SPAN):
+        below, here = _magnitude(pixels, row + x, plane), _magnitude(pixels, row + plane + x, plane)
+        for level in range(STEPS):
+            above, at = _magnitude(pixels, row + (level + 2) * plane + x, plane), level * _KEPT * length + _SPAN + x
+            greatest = maximum(maximum(below, above), here)
+            before = maximum(load(recent, at + old * length, SPAN), load(recent, at + older * length, SPAN))
+            store(recent, at + own * length, here)
+            store(recent, at + newest * length, greatest)
+            store(recent, at + (_KEPT - 1) * length, maximum(before, greatest))
+            below, here = here, above
+
+
+@step
+def _extrema(recent: NDArray[np.int16], level: int, y: int, left: int, threshold: int) -> int:
+    """A bit for each of `_SPAN` pixels that has the greatest magnitude among its 26 neighbours.
+
+    The DoG is smooth, so that is as good as testing for maxima and minima apart.
+    """
+    start = level * _KEPT * recent.shape[2] + _SPAN + left
+    at = start + (_KEPT - 1) * recent.shape[2]
+    beside = maximum(load(recent, at - 1, _SPAN), load(recent, at + 1, _SPAN))
+    greatest = maximum(maximum(load(recent, at, _SPAN), threshold), beside)
+    return bits(load(recent, start + y % 2 * recent.shape[2], _SPAN) >= greatest)
 
 
 @step
@@ -91,15 +106,18 @@ def _refine(pixels: NDArray[np.int16], at: int, stride: int, plane: int) -> tupl
 
 @kernel
 def _detect(pixels: NDArray[np.int16], octaves: NDArray, threshold: float, keypoints: NDArray[np.float32]) -> int:
-    count = 0
+    count, recent = 0, np.zeros((STEPS, _KEPT, octaves[0, 3] + 2 * _SPAN), np.int16)
     for octave in range(len(octaves)):
         start, width, height, stride = octaves[octave]
         plane, pixel = height * stride, 2.0**octave / 2
-        for y in range(_BORDER, height - _BORDER):
+        for y in range(_BORDER - 2, height - _BORDER):
+            _take_row(pixels, start + (y + 1) * stride, y + 1, width, plane, recent)
+            if y < _BORDER:
+                continue
             for level in range(1, STEPS + 1):
                 row = start + level * plane + y * stride
                 for left in range(0, width - _BORDER, _SPAN):
-                    found = _extrema(pixels, row + left, stride, plane, int(threshold) + 1)
+                    found = _extrema(recent, level - 1, y, left, int(threshold) + 1)
                     found &= ~(found << 1)  # integer responses tie; keep one of each run
                     while found:
                         x = left + lowest_bit(found)

@@ -102,6 +102,14 @@ def propose(store: Store, pairs: Pairs) -> None:
         store.catalogue.each("INSERT OR IGNORE INTO pairs VALUES (?, ?, 0)", rows)
 
 
+def propose_again(store: Store, pairs: Pairs) -> None:
+    """Queue the pairs, even if they have failed before."""
+    propose(store, pairs)
+    failed = "NOT EXISTS (SELECT 1 FROM edges WHERE a = ?1 AND b = ?2)"
+    query = f"UPDATE pairs SET is_tried = 0 WHERE a = ?1 AND b = ?2 AND {failed}"
+    store.catalogue.each(query, np.sort(pairs, axis=1).tolist())
+
+
 def waiting(store: Store) -> Pairs:
     return store.catalogue.array("SELECT a, b FROM pairs WHERE NOT is_tried ORDER BY a, b", _PAIR)
 

@@ -40,5 +40,5 @@ def propose_given(
         example = next(written for written in found if written not in content)
         run.progress.note(f'{len(pairs) - len(known):,} of {len(pairs):,} pairs name no photo, such as "{example}".')
     with run.store.catalogue.writing():
-        pair_table.propose(run.store, np.array(known, np.int64).reshape(-1, 2))
+        pair_table.propose_again(run.store, np.array(known, np.int64).reshape(-1, 2))
         run.store.state.is_screening = False
