@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from vedute.photos.formats import BASELINE_FRAMES, START_OF_SCAN, jpeg_segments
 from vedute.photos.planes import Plane, Skimmed
 from vedute.simd.compiler import kernel, step
-from vedute.simd.lanes import bits, element_pointer, load, store
+from vedute.simd.lanes import bits, element_pointer, load, maximum, minimum, store, to_bytes
 
 Bytes = NDArray[np.uint8]
 Table = tuple[int, int]  # where a Huffman table starts among the codes, and its shift
@@ -27,19 +27,22 @@ _HUFFMAN_TABLES, _FIRST_RESTART, _QUANTISATION_TABLES, _RESTART_INTERVAL = 0xC4,
 _METADATA, _ADOBE = range(0xE0, 0xFF), 0xEE
 
 _KEPT = 5  # coefficients in zigzag order, which include the lowest 2 x 2
-_SKIP_BITS = 12  # with more, the tables would not stay in the first-level cache
+_SKIP_BITS = 12  # of a skip's index; with more, the tables would not stay in the first-level cache
+_SKIPS_IN_A_ROW, _MAX_SKIPPED_BITS = 3, 18  # which a topped-up reader holds
 _MAX_VALUE_BITS = 11
 _PADDING = 256  # bytes; no block is longer
 _ENDS_BLOCK = 128  # added to a skip's count of coefficients
 _INVALID = 1 << 12  # the count of coefficients of a code that no table has
-# What a coefficient adds to the mean of half a block, in 4096ths: DC, a first frequency in one direction, and in both.
-_DC_GAIN, _EDGE_GAIN, _CORNER_GAIN = 512, 464, 420
+# What each kept coefficient adds to the mean of each quarter of a block. The last row is for any other coefficient.
+_HALF = 0.9061  # the mean of the first cosine over half a block, over that of the constant
+_GAINS = np.outer([1, _HALF, _HALF, 0, _HALF**2, 0], [1 / 8] * 4)
+_GAINS *= [[1, 1, 1, 1], [1, -1, 1, -1], [1, 1, -1, -1], [0] * 4, [1, -1, -1, 1], [0] * 4]
 
 
 class _Header(NamedTuple):
     size: tuple[int, int]  # height and width
     sampling: NDArray[np.int64]  # each component's blocks in a unit, down and across
-    steps: NDArray[np.int64]  # of quantisation, for each component's kept coefficients
+    steps: NDArray[np.int64]  # of quantisation, for each component and each row of `_GAINS`
     huffman: list[tuple[NDArray[np.int32], int]]  # each component's `_codes` for DC, then those for AC
     interval: int  # units between restarts; 0 without them
     length: int
@@ -51,27 +54,36 @@ def skim(data: bytes, scale: int) -> Skimmed | None:
         size, sampling, steps, huffman, interval, start = _header(data)
     except (LookupError, ValueError):
         return None
-    rows, columns = units = -(size // (-8 * sampling[0]))
+    rows, columns = -(size // (-8 * sampling[0]))
     interval = interval or rows * columns
     stream = np.empty(len(data) - start + _PADDING, np.uint8)
     starts = np.zeros(math.ceil(rows * columns / interval) + 1, np.int64)
     if not _unstuff(np.frombuffer(data, np.uint8, offset=start), stream, starts):
         return None
 
-    sides = np.where((sampling == sampling[0]).all(axis=1), 8 // scale, 2)  # in samples, of what a block yields
-    unit_shapes = sampling * sides[:, None]
-    firsts = np.cumsum([0, *(units * unit_shapes).prod(axis=1)])
-    samples, components = np.empty(firsts[-1], np.uint8), np.column_stack([sampling, sides, firsts[:-1]])
+    is_quartered = (sampling < sampling[0]).any(axis=1) | (scale == 4)  # other blocks give one sample
+    gains = (steps[..., None] * _GAINS).astype(np.float32)
     parts, shifts = zip(*huffman, strict=True)
     codes, tables = np.concatenate(parts), np.column_stack([np.cumsum([0, *map(len, parts[:-1])]), shifts])
+    owners = np.repeat(np.arange(len(sampling)), sampling.prod(axis=1))
+    blocks = np.empty((rows, columns, len(owners), 2, 2), np.uint8)
     skips = _skips(codes, tables)
-    if not _skim(stream, starts, interval, rows, columns, components, steps, codes, tables, skips, samples):
+    if not _skim(stream, starts, interval, owners, is_quartered, gains, codes, tables, skips, blocks.reshape(-1)):
         return None
-    planes = [
-        Plane(plane.reshape(units * shape), *(8 * sampling[0] // shape)[::-1].tolist())
-        for plane, shape in zip(np.split(samples, firsts[1:-1]), unit_shapes, strict=True)
-    ]
-    return Skimmed(data[:start], planes)
+    own_blocks = np.split(blocks, np.flatnonzero(np.diff(owners)) + 1, axis=2)
+    planes = zip(own_blocks, sampling.tolist(), is_quartered, strict=True)
+    return Skimmed(data[:start], [_plane(*each, 8 * sampling[0]) for each in planes])
+
+
+def _plane(blocks: Bytes, sampling: list[int], is_quartered: bool, unit: NDArray[np.int64]) -> Plane:
+    """Lay out one component's blocks, of shape (rows of units, columns of units, blocks in a unit, 2, 2)."""
+    (rows, columns), (down, across) = blocks.shape[:2], sampling
+    lines = blocks.view(np.uint16)[..., 0] if is_quartered else blocks[..., :1, 0]  # a line of a block is one number
+    laid = np.empty((rows, down, lines.shape[3], columns, across), lines.dtype)
+    for row, line, column in np.ndindex(down, lines.shape[3], across):
+        laid[:, row, line, :, column] = lines[:, :, row * across + column, line]
+    samples = laid.reshape(-1, columns * across).view(np.uint8)
+    return Plane(samples, int(unit[1]) * columns // samples.shape[1], int(unit[0]) * rows // len(samples))
 
 
 def _header(data: bytes) -> _Header:
@@ -91,7 +103,7 @@ def _header(data: bytes) -> _Header:
                 length = 17 + sum(segment[1:17])
                 huffman[segment[0]], segment = (segment[1:17], segment[17:length]), segment[length:]
         elif marker == _QUANTISATION_TABLES and all(name < 16 for name in segment[::65]):  # of 8 bits
-            quantisation |= {segment[at]: segment[at + 1 : at + 1 + _KEPT] for at in range(0, len(segment) - 64, 65)}
+            quantisation |= {segment[at]: segment[at + 1 : at + 2 + _KEPT] for at in range(0, len(segment) - 64, 65)}
         elif marker == _ADOBE and segment.startswith(b"Adobe") and segment[11] == 0:
             raise ValueError("it may be in RGB")
         elif marker not in _METADATA:
@@ -140,7 +152,9 @@ def _skips(codes: NDArray[np.int32], tables: NDArray[np.int64]) -> NDArray[np.ui
             taken = passed = 0
             while taken < _SKIP_BITS and passed < _ENDS_BLOCK:
                 length, value_bits, coefficients = _first_code(codes, table, index << 16 - _SKIP_BITS + taken & 0xFFFF)
-                if taken + length - value_bits > _SKIP_BITS or (coefficients != 64 and passed + coefficients > 63):
+                if taken + length > min(_SKIP_BITS + value_bits, _MAX_SKIPPED_BITS):
+                    break
+                if coefficients != 64 and passed + coefficients > 63:
                     break
                 taken, passed = taken + length, passed + (_ENDS_BLOCK if coefficients == 64 else coefficients)
             skips[component, index] = taken | (passed if taken else 64) << 8
@@ -186,11 +200,16 @@ def _big_endian(_: Any, array: Any, offset: Any) -> Any:
 
 
 @step
-def _past(stream: Bytes, reader: Reader, count: int) -> Reader:
-    """Drop up to 27 bits, which leaves 29 or more. Topping up first lets that overlap with finding `count`."""
+def _topped_up(stream: Bytes, reader: Reader) -> Reader:
+    """It then holds 56 bits or more, which is enough for two codes with their values."""
     window, held, at = reader
     window |= np.int64(_big_endian(stream, at) >> np.uint64(held))  # type: ignore[assignment]
-    return window << count, (held | 56) - count, at + ((63 - held) >> 3)
+    return window, held | 56, at + ((held ^ 63) >> 3)
+
+
+@step
+def _past(reader: Reader, count: int) -> Reader:
+    return reader[0] << count, reader[1] - count, reader[2]
 
 
 @step
@@ -199,17 +218,12 @@ def _peek(reader: Reader, count: int) -> int:
 
 
 @step
-def _next_value(stream: Bytes, reader: Reader, codes: NDArray[np.int32], table: Table) -> tuple[Reader, int, int]:
+def _next_value(reader: Reader, codes: NDArray[np.int32], table: Table) -> tuple[Reader, int, int]:
     """Decode one code. Also returns its value, and the coefficients that it covers."""
     length, value_bits, coefficients = _first_code(codes, table, _peek(reader, 16))
     largest = (1 << value_bits) - 1
     value = reader[0] >> 64 - length & largest
-    return _past(stream, reader, length), value - largest * (2 * value < largest), coefficients
-
-
-@step
-def _level(sum_of_gains: int) -> int:
-    return min(max((sum_of_gains + (128 << 12) + 2048) >> 12, 0), 255)
+    return _past(reader, length), value - largest * (2 * value < largest), coefficients
 
 
 @kernel
@@ -217,55 +231,50 @@ def _skim(
     stream: Bytes,
     starts: NDArray[np.int64],
     interval: int,
-    rows: int,
-    columns: int,
-    components: NDArray[np.int64],
-    steps: NDArray[np.int64],
+    owners: NDArray[np.int64],
+    is_quartered: NDArray[np.bool],
+    gains: NDArray[np.float32],
     codes: NDArray[np.int32],
     tables: NDArray[np.int64],
     skips: NDArray[np.uint16],
-    samples: Bytes,
+    blocks: Bytes,
 ) -> bool:
-    """Decode `rows` x `columns` units of blocks. A component has two `tables`, for DC and for AC."""
-    dc, low = np.empty(len(components), np.int64), np.empty(_KEPT + 1, np.int64)
-    reader, end = (0, 0, 0), 0
-    for unit in range(rows * columns):
-        if unit % interval == 0:
-            reader, end = _past(stream, (0, 0, starts[unit // interval]), 0), starts[unit // interval + 1]
-            dc[:] = 0
-        for component in range(len(components)):
-            down, across = components[component, 0], components[component, 1]
-            side, first = components[component, 2], components[component, 3]
+    """Write four samples for each block, in the order of the scan. `owners` are the components of a unit's blocks."""
+    dc, reader, end, restarts = np.empty(len(gains), np.int64), (0, 0, 0), 0, 0
+    for unit in range(len(blocks) // (4 * len(owners))):
+        if unit == restarts * interval:
+            reader, end, restarts, dc[:] = (0, 0, starts[restarts]), starts[restarts + 1], restarts + 1, 0
+        for block in range(len(owners)):
+            component = np.uint32(owners[block])
             dc_table = tables[2 * component, 0], tables[2 * component, 1]
-            table, width = (tables[2 * component + 1, 0], tables[2 * component + 1, 1]), columns * across * side
-            for row in range(unit // columns * down, (unit // columns + 1) * down):
-                for column in range(unit % columns * across, (unit % columns + 1) * across):
-                    reader, change, position = _next_value(stream, reader, codes, dc_table)
-                    dc[component] += change
-                    mean = _DC_GAIN * dc[component] * steps[component, 0]
-                    at = np.uint64(first + (row * width + column) * side)
-                    if side == 1:
-                        samples[at] = _level(mean)
-                    else:
-                        low[1] = low[2] = low[4] = 0
-                        while position < _KEPT:
-                            reader, value, coefficients = _next_value(stream, reader, codes, table)
-                            position += coefficients
-                            low[np.uint64(min(position - 1, _KEPT))] = value
-                        left, top = _EDGE_GAIN * low[1] * steps[component, 1], _EDGE_GAIN * low[2] * steps[component, 2]
-                        corner, below = _CORNER_GAIN * low[4] * steps[component, 4], at + np.uint64(width)
-                        samples[at] = _level(mean + top + left + corner)
-                        samples[at + np.uint64(1)] = _level(mean + top - left - corner)
-                        samples[below] = _level(mean - top + left - corner)
-                        samples[below + np.uint64(1)] = _level(mean - top - left + corner)
-                    while position < 64:
-                        skip: Any = np.int64(skips[component, _peek(reader, _SKIP_BITS)])
-                        reach = position + (skip >> 8)
-                        if not reach & 64:
-                            reader, position = _past(stream, reader, skip & 63), reach
-                        else:  # a long code, or the skip may reach into the next block
-                            reader, _, coefficients = _next_value(stream, reader, codes, table)
-                            position += coefficients
-                    if position >= _INVALID or 8 * reader[2] - reader[1] > 8 * end:
-                        return False
+            table = tables[2 * component + 1, 0], tables[2 * component + 1, 1]
+            first_gain = component * 4 * (_KEPT + 1)
+
+            reader, change, position = _next_value(_topped_up(stream, reader), codes, dc_table)
+            dc[component] += change
+            quarters = load(gains, first_gain, 4) * dc[component] + 128.5
+            for turn in range(1, _KEPT):
+                if position >= _KEPT or not is_quartered[component]:
+                    break
+                reader = reader if turn % 2 else _topped_up(stream, reader)
+                reader, value, coefficients = _next_value(reader, codes, table)
+                position += coefficients
+                quarters += load(gains, first_gain + 4 * min(position - 1, _KEPT), 4) * value
+            store(blocks, 4 * (unit * len(owners) + block), to_bytes(minimum(maximum(quarters, 0), 255)))
+
+            while position < 64:
+                reader = _topped_up(stream, reader)
+                for _ in range(_SKIPS_IN_A_ROW):
+                    skip: Any = np.int64(skips[component, _peek(reader, _SKIP_BITS)])
+                    reach = position + (skip >> 8)
+                    if reach >= 64:
+                        break
+                    reader, position = _past(reader, skip & 63), reach
+                if _ENDS_BLOCK <= reach < _ENDS_BLOCK + 64:
+                    reader, position = _past(reader, skip & 63), 64
+                elif reach >= 64:  # a long code, or the skip may reach into the next block
+                    reader, _, coefficients = _next_value(_topped_up(stream, reader), codes, table)
+                    position += coefficients
+            if position >= _INVALID or 8 * reader[2] - reader[1] > 8 * end:
+                return False
     return True
