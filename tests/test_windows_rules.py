@@ -61,6 +61,7 @@ def test_an_open_collection_is_updated_forgotten_and_repaired(files_in_use_stay,
     request.addfinalizer(gc.enable)
     collection = vedute.mine(album(tmp_path / "a"), tmp_path / "c")
     collection.search(tmp_path / "a/s0-0.jpg")
+    collection.locate(tmp_path / "a/s0-0.jpg")
     album(tmp_path / "a", [2])
     again(collection)
     collection.pin("s2-0.jpg")

@@ -112,6 +112,8 @@ def test_a_route_asks_wikipedia_about_a_few_stops_and_needs_no_dates(serve, mine
         monkeypatch.setenv("VEDUTE_WIKIPEDIA", f"{wikipedia.url}/wiki")
         monkeypatch.setenv("VEDUTE_CACHE", str(tmp_path))
         html = serve(walk, wikipedia=True).get("/map/routes").text
+    monkeypatch.setattr("vedute.web.pages.finding._MAX_UNDATED_STOPS", 23)
+    assert "too many stops" in serve(vedute.open(walk.path)).get("/map/routes").text
     assert "24 stops" in html and "follows their names" in html
     assert 0 < len(wikipedia.requests) <= 12
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
@@ -111,18 +112,16 @@ def rank_articles(near: Iterable[tuple[float, Place]], tags: Sequence[Tag], titl
     What is no sight counts as further away.
     """
     near = sorted(near)
-    qualifiers = Counter(
-        found[1] for title in {place.title for _, place in near} if (found := _QUALIFIER.search(title))
-    )
+    qualifiers = Counter(_read_title(title).qualifier for title in {place.title for _, place in near})
     phrases = Counter(phrase for title in titles for phrase in _phrases(title))
     keys = [(spelling_key(tag.name), tag.photos) for tag in tags]
     articles: dict[str, Article] = {}
     for metres, (title, lat, lon, url) in near:
         if title not in articles:
-            names = {spelling_key(title), spelling_key(_QUALIFIER.sub("", title))}
+            names, _, kind = _read_title(title)
             tagged = sum(photos for key, photos in keys if any(are_alike(key, name) for name in names))
             mentions = tagged + max(phrases[name] for name in names)
-            kind = "area" if qualifiers[title] >= _MIN_QUALIFIED else _kind(_QUALIFIER.sub("", title))
+            kind = "area" if qualifiers[title] >= _MIN_QUALIFIED else kind
             articles[title] = Article(title, url, lat, lon, round(metres, 1), mentions, kind)
 
     def rank(article: Article) -> tuple[float, float]:
@@ -132,8 +131,17 @@ def rank_articles(near: Iterable[tuple[float, Place]], tags: Sequence[Tag], titl
     return sorted(articles.values(), key=rank)
 
 
-def _kind(name: str) -> Kind:
-    return next((kind for kind, pattern in _KINDS.items() if pattern.search(name)), "sight")
+class _Title(NamedTuple):
+    names: frozenset[str]  # the spelling keys of the title, with its qualifier and without
+    qualifier: str | None
+    kind: Kind
+
+
+@lru_cache(2**16)  # the places of a town are near each of its stops and scenes
+def _read_title(title: str) -> _Title:
+    name, qualified = _QUALIFIER.sub("", title), _QUALIFIER.search(title)
+    kind: Kind = next((kind for kind, pattern in _KINDS.items() if pattern.search(name)), "sight")
+    return _Title(frozenset(map(spelling_key, (title, name))), qualified[1] if qualified else None, kind)
 
 
 def _phrases(title: str) -> set[str]:

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 _Cached = TypeVar("_Cached")
 
+_FEW = 0.25  # of the photos; to look up more takes as long as to read all in order
+
 
 class Snapshot:
     """Photos are known here by number, and those that are not copies also by node; see `store.summary`."""
@@ -72,7 +74,14 @@ class Snapshot:
         return photos(self.store, self.table, numbers)
 
     def names(self, numbers: Iterable[PhotoNumber] | None = None) -> list[str]:
-        return names(self.store, numbers)
+        wanted = range(len(self.columns.node)) if numbers is None else np.fromiter(numbers, np.int64).tolist()
+        if len(wanted) < _FEW * len(self.columns.node):
+            return names(self.store, wanted)
+        return list(map(self._names.__getitem__, wanted))
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return names(self.store)
 
     def number_of(self, name: Any) -> PhotoNumber:
         """The photo that a user means by its name, its path, or a record of it."""

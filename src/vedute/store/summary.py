@@ -175,8 +175,9 @@ def photos(store: Store, table: TableColumns, numbers: Iterable[PhotoNumber] | N
     columns = _PHOTO_COLUMNS if store.catalogue.version > 1 else _PHOTO_COLUMNS.replace("quality", "NULL")
     found, rows = [], _select(store, f"number, {columns}", numbers)
     further = table.cells([row[0] for row in rows])
-    for (_, photo, path, *middle, tags, scene, original, quality), cells in zip(rows, further, strict=True):
-        values: list[Any] = [photo, os.fsdecode(path), *middle, tuple(json.loads(tags)), scene, original]
+    tagged = json.loads(f"[{','.join(row[-4] for row in rows)}]")  # a call for each would take a third of the time
+    for (_, photo, path, *middle, _, scene, original, quality), tags, cells in zip(rows, tagged, further, strict=True):
+        values: list[Any] = [photo, os.fsdecode(path), *middle, tuple(tags), scene, original]
         found.append(Photo(*values, quality=quality, columns=cells))
     return found
 

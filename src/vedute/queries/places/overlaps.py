@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from vedute.places.geodesy import metres_between
 from vedute.queries.places.geotag_votes import Geotags
 from vedute.queries.snapshot import Snapshot
 from vedute.store.channels import THUMBNAILS, ChannelReader
+from vedute.store.keypoints import read_keypoints
 from vedute.store.pair_table import stored_edges
 from vedute.views.graph import FloatArray
 
@@ -75,8 +76,9 @@ class StoredMatches:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self.overlaps: Callable[[Node], Overlaps] = lru_cache(1024)(self._read_overlaps)
-        self._keypoints = lru_cache(1024)(self._read_keypoints)
+        # Bound methods would make a reference cycle, which would keep the snapshot's shards mapped.
+        keypoints = lru_cache(1024)(partial(read_keypoints, snapshot.store, kinds=snapshot.store.settings.features))
+        self.overlaps: Callable[[Node], Overlaps] = lru_cache(1024)(partial(_read_overlaps, snapshot, keypoints))
 
     def photo(self, content: ContentId) -> "DescribedPhoto":
         from vedute.store.features import FeatureReader
@@ -125,16 +127,15 @@ class StoredMatches:
         is_sure = is_exact and there.sum() > _MIN_AT_SUBJECT * votes.weight.sum() and not found.is_scattered[0]
         return Subject(*found.rounded(0)[:2], bool(is_sure))
 
-    def _read_overlaps(self, node: Node) -> Overlaps:
-        contents, matches = self._snapshot.node_contents, self._snapshot.graph.matches(node)
-        own, found = self._snapshot.content_of_node(node), {}
-        for edge in stored_edges(self._snapshot.store, [own]):
-            other, pairs = (edge.b, edge.features) if edge.a == own else (edge.a, edge.features[:, ::-1])
-            (here, size), (there, other_size) = self._keypoints(own), self._keypoints(other)
-            found[other] = Overlap.of(here[pairs[:, 0]], size, there[pairs[:, 1]], other_size)
-        named = zip(matches.tolist(), contents[matches].tolist(), strict=True)
-        return {other: found[content] for other, content in named if content in found}
 
-    def _read_keypoints(self, content: ContentId) -> tuple[FloatArray, tuple[int, int]]:
-        photo = self.photo(content)
-        return photo.features.positions, photo.size
+def _read_overlaps(
+    snapshot: Snapshot, keypoints: Callable[[ContentId], tuple[FloatArray, tuple[int, int]]], node: Node
+) -> Overlaps:
+    contents, matches = snapshot.node_contents, snapshot.graph.matches(node)
+    own, found = snapshot.content_of_node(node), {}
+    for edge in stored_edges(snapshot.store, [own]):
+        other, pairs = (edge.b, edge.features) if edge.a == own else (edge.a, edge.features[:, ::-1])
+        (here, size), (there, other_size) = keypoints(own), keypoints(other)
+        found[other] = Overlap.of(here[pairs[:, 0]], size, there[pairs[:, 1]], other_size)
+    named = zip(matches.tolist(), contents[matches].tolist(), strict=True)
+    return {other: found[content] for other, content in named if content in found}

@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -22,7 +22,7 @@ from vedute.places.geodesy import metres_between
 from vedute.places.stops import find_stops, interpolate, middle
 from vedute.places.tags import frequent_tags
 from vedute.queries.places.articles import Articles, GazetteerInput
-from vedute.queries.places.explore import choose_name, name_scene
+from vedute.queries.places.explore import SceneName, choose_name, name_scene
 from vedute.queries.places.locate import Location, locate, locate_members, or_recorded
 from vedute.queries.snapshot import Snapshot
 from vedute.queries.subsets import Subset
@@ -166,6 +166,7 @@ def route(
     pause: float = DEFAULT_PAUSE,
     gazetteer: GazetteerInput = None,
     wikipedia: bool = False,
+    max_undated_stops: float = math.inf,
 ) -> Route:
     """The route of the photos in some folders or files, or with none given, of a subset of the collection.
 
@@ -184,9 +185,13 @@ def route(
     elif shots:
         warnings.append("No photo has a time, so the route follows their names.")
     legs, numbers = [], itertools.count(1)
+    names = cache(lambda scene: name_scene(snapshot, scene, articles))
     for run, seconds in _runs(dated, pause * 3600, warnings) if dated else [_by_name(shots)]:
         if placed := list(_place(run, seconds, left_out)):
-            legs.append(_leg(snapshot, placed, reach, numbers, articles, warnings))
+            runs = _stops(placed, reach)
+            if not dated and len(runs) > max_undated_stops:  # before they are named, which is most of the work
+                raise UsageError("these photos have no times, and too many stops to draw in order of name")
+            legs.append(_leg(placed, runs, numbers, names, articles, warnings))
     return Route(tuple(legs), tuple(left_out), tuple(dict.fromkeys(warnings)))
 
 
@@ -279,22 +284,27 @@ def _place(shots: Sequence[_Shot], seconds: np.ndarray, left_out: list[LeftOut])
             left_out.append(LeftOut(shot.name, found.reason or ""))
 
 
+def _stops(placed: Sequence[tuple[_Shot, Waypoint]], reach: float) -> list[range]:
+    lat, lon = np.array([(point.lat, point.lon) for _, point in placed]).T
+    guessed = np.array([(shot.scene or 0) * (point.source == "matches") for shot, point in placed])
+    return list(find_stops(lat, lon, guessed, reach=reach))
+
+
 def _leg(
-    snapshot: Snapshot,
     placed: Sequence[tuple[_Shot, Waypoint]],
-    reach: float,
+    runs: Sequence[range],
     numbers: Iterator[int],
+    names: Callable[[int], SceneName],
     articles: Articles,
     warnings: list[str],
 ) -> Leg:
     lat, lon = np.array([(point.lat, point.lon) for _, point in placed]).T
-    guessed = np.array([(shot.scene or 0) * (point.source == "matches") for shot, point in placed])
     stops = []
-    for run in find_stops(lat, lon, guessed, reach=reach):
+    for run in runs:
         shots, points = zip(*placed[run.start : run.stop], strict=True)
         centre = middle(lat[run], lon[run])
         scene = next(iter(Counter(shot.scene for shot in shots if shot.scene).most_common(1)), (None,))[0]
-        named = name_scene(snapshot, scene, articles) if scene else None
+        named = names(scene) if scene else None
         if named is None or named.name is None:
             labelled = [shot.known for shot in shots]
             named = choose_name(None, *articles.near(*centre, frequent_tags(labelled), labelled))

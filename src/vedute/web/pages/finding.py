@@ -87,8 +87,6 @@ def routes_page(request: Request, site: Served, subset: Filtered, leg: Number = 
         shown: dict[str, Any] = {"legs": [], "problem": None, "chosen": None, "marks": []}
         try:
             route = _latest_route(snapshot, subset, site.articles["gazetteer"])
-            if any(len(each.stops) > _MAX_UNDATED_STOPS and not each.stops[0].arrived for each in route.legs):
-                raise UsageError("these photos have no times, and too many stops to draw in order of name")
         except UsageError as error:
             shown["problem"] = str(error)
         else:
@@ -113,7 +111,7 @@ def routes_page(request: Request, site: Served, subset: Filtered, leg: Number = 
 @cached_per_snapshot
 def _latest_route(snapshot: Snapshot, subset: Subset, gazetteer: Path | None) -> Route:
     """Choosing a leg or a stop asks for the same route again."""
-    return own_route(snapshot, subset, gazetteer=gazetteer)
+    return own_route(snapshot, subset, gazetteer=gazetteer, max_undated_stops=_MAX_UNDATED_STOPS)
 
 
 def _looked_up(site: Site, snapshot: Snapshot, leg: Leg, chosen: int | None) -> tuple[Leg, str | None]:
