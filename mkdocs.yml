@@ -101,6 +101,7 @@ nav:
       - measurements/places.md
       - measurements/datasets.md
       - measurements/embeddings.md
+      - measurements/web.md
       - measurements/faults.md
       - measurements/dissertation.md
       - measurements/vectors.md

@@ -375,7 +375,7 @@ class Collection:
 
         Args:
             format: One of gallery, folder, report, xmp, csv, parquet, geojson, gpx, graphml, edges, split, rest,
-                colmap, colmap-model and pairs.
+                embeddings, colmap, colmap-model and pairs.
             path: The file to write, or for xmp, folder and colmap-model a folder. A gallery is a folder unless it ends
                 in .html.
             k: Only this many views.
