@@ -38,12 +38,6 @@ def camera_heic(folder, files, count):
         )
 
 
-def camera_reduced(folder, files, count):
-    """What the two above show, upright and without a profile."""
-    for number, path in enumerate(files[:count]):
-        _cropped(path).save(folder / f"{number:05}.jpg", quality=90)
-
-
 def thumbnails(folder, files, count):
     for number, path in enumerate(files[:count]):
         picture = _upright(path)

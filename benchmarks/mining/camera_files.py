@@ -8,6 +8,7 @@ The files are made from the JPEGs in PHOTOS. RELEASED is the folder `src` of a c
 import argparse
 import sys
 import tempfile
+from operator import truediv
 from pathlib import Path
 
 import vedute
@@ -43,20 +44,19 @@ def run(bench, released):
     first_files = [sorted(INPUTS[title].folder(bench).iterdir())[0] for title in ("12 MP JPEG", "12 MP HEIC")]
     for version in versions.values():  # enough photos to be predicted, so that every kernel is compiled
         mine(bench, *version, [*first_files, *bench.files[-70:]])
+    start_up = {name: mine(bench, *version, bench.files[:2])[0].cpu for name, version in versions.items()}
     table = Table(
         "Camera files",
-        "Whole processes, start-up included.",
+        "Whole processes. Only the time a photo leaves out start-up, which is what mining two small photos takes.",
         ["Input", "Version"],
-        ["Photos", "Pairs", "Wall s", "CPU s", "Peak MB", "0.1.0's wall / this", "0.1.0's CPU / this"],
+        ["Photos", "Pairs", "Wall s", "CPU s", "Peak MB", "CPU ms a photo", "Gain: wall", "CPU", "CPU a photo"],
     )
     for row in filter(bench.wants, ROWS):
-        title, wait = ROWS[row]
-        results = {
-            name: mine(bench, *version, [INPUTS[title].folder(bench)], wait) for name, version in versions.items()
-        }
-        before = results["0.1.0"][0]
-        for name, (cost, found) in results.items():
-            table.row(row, name, found.photos, found.edges, *cost, before.wall / cost.wall, before.cpu / cost.cpu)
+        (title, wait), times = ROWS[row], []
+        for name, version in versions.items():
+            cost, found = mine(bench, *version, [INPUTS[title].folder(bench)], wait)
+            times.append((cost.wall, cost.cpu, each := 1000 * (cost.cpu - start_up[name]) / found.photos))
+            table.row(row, name, found.photos, found.edges, *cost, each, *map(truediv, times[0], times[-1]))
 
 
 def main():

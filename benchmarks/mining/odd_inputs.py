@@ -1,13 +1,9 @@
 """Inputs that nothing was tuned on, each mined by a whole process."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-import pillow_heif
-from PIL import Image
 from scipy.sparse.csgraph import connected_components
 
 import vedute
@@ -59,16 +55,13 @@ class Input:
 INPUTS = {
     "PHOTOS": Input(None, None, 70),
     "12 MP JPEG": Input(odd_photos.camera_jpeg, 120, 8),
-    "12 MP JPEG, at 640 px": Input(odd_photos.camera_reduced, 120, 8),
     "12 MP HEIC": Input(odd_photos.camera_heic, 36, 2),
-    "12 MP HEIC, as JPEG at 640 px": Input(odd_photos.camera_reduced, 36, 2),
     "256 px thumbnails": Input(odd_photos.thumbnails, None, 70),
     "Nothing matches": Input(odd_photos.strangers, 2000, 70, false_edges),
     "One facade": Input(odd_photos.facade, 2000, 70),
     "Copies of one file": Input(odd_photos.copies, 20_000, 200, one_original),
     "A loop": Input(odd_photos.loop, 3000, 100, closed),
 }
-REDUCED = {"12 MP JPEG": "12 MP JPEG, at 640 px", "12 MP HEIC": "12 MP HEIC, as JPEG at 640 px"}
 
 
 def run(bench):
@@ -98,30 +91,4 @@ def run(bench):
                 table.row(*cells, note=INPUTS[title].verdict(collection))
         except Failed as failure:
             table.failure(*cells, reason=failure)
-    if pairs := {full: small for full, small in REDUCED.items() if {full, small} <= each.keys()}:
-        compare_with_decoding(bench, pairs, each)
     return table.failures
-
-
-def compare_with_decoding(bench, pairs, each):
-    table = Table(
-        "Full-size photos",
-        "CPU ms a photo. Decoding is Pillow's alone, at the least size that `Image.draft` offers for 640 px.",
-        ["Input"],
-        ["MB a file", "Mined", "Decoding", "Small", "Mined / (decoding + small)", "(Mined - small) / decoding"],
-    )
-    for title, small_title in pairs.items():
-        files = sorted(INPUTS[title].folder(bench).iterdir())
-        megabytes = float(np.mean([path.stat().st_size for path in files])) / 1e6
-        mined, decoding, small = each[title], decoding_ms(files), each[small_title]
-        table.row(title, megabytes, mined, decoding, small, mined / (decoding + small), (mined - small) / decoding)
-
-
-def decoding_ms(files):
-    pillow_heif.register_heif_opener()
-    started = time.process_time()
-    for path in files:
-        with Image.open(path) as picture:
-            picture.draft(None, odd_photos.SMALL)
-            picture.load()
-    return 1000 * (time.process_time() - started) / len(files)
