@@ -198,10 +198,3 @@ def test_any_matrix_can_be_ranked(mined_crowd):
     for wrong in (np.ones((2, 3)), -np.ones((2, 2)), [[0, np.nan], [1, 0]], "text"):
         with pytest.raises(vedute.UsageError):
             vedute.rank(wrong)
-
-
-def test_a_scene_too_popular_to_match_in_full_still_gets_one_view(tmp_path):
-    album(tmp_path / "a", [2], 200)
-    collection = vedute.mine(album(tmp_path / "a", [1], 4), tmp_path / "c", max_features=300)
-    assert [view.photo[:2] for view in collection.views(2)] == ["s2", "s1"]
-    assert collection.overview().edges < 50 * 200

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 import numpy as np
-from albums import shot
+from albums import again, album
 from PIL import Image
 
 import vedute
@@ -17,19 +17,18 @@ def test_one_persons_library_is_summed_up_by_its_events(tmp_path):
     assert len({truth.event_of[view.photo] for view in collection.views(60)}) >= 27
 
 
-def test_one_cameras_burst_ranks_below_what_twenty_cameras_shot(tmp_path):
-    def save(scene, number, camera, seconds):
-        exif = Image.Exif()
-        exif[0x110] = camera
-        exif.get_ifd(0x8769)[0x9003] = f"{datetime(2020, 5, 1) + timedelta(seconds=seconds):%Y:%m:%d %H:%M:%S}"
-        shot(scene, number).save(tmp_path / f"s{scene}-{number}.jpg", exif=exif)
+def test_a_scene_too_popular_to_match_in_full_gets_one_view_which_comes_second_if_it_is_one_burst(tmp_path):
+    album(tmp_path / "a", [2], 200)
+    collection = vedute.mine(album(tmp_path / "a", [1], 20), tmp_path / "c", max_features=300)
+    assert [view.photo[:2] for view in collection.views(2)] == ["s2", "s1"]
+    assert collection.overview().edges < 50 * 200
 
-    for number in range(120):
-        save(2, number, "Model 0", 3 * number)
-    for number in range(20):
-        save(1, number, f"Model {number % 7 + 1}", 86_400 * (number + 1))
-    views = vedute.mine(tmp_path, tmp_path / "c", max_features=300).views(2)
-    assert [view.photo[:2] for view in views] == ["s1", "s2"]
+    start = datetime(2020, 5, 1)
+    rows = [f"s2-{n}.jpg,Model 0,{start + timedelta(seconds=3 * n)}" for n in range(200)]
+    rows += [f"s1-{n}.jpg,Model {n % 7 + 1},{start + timedelta(days=n + 1)}" for n in range(20)]
+    (tmp_path / "table.csv").write_text("\n".join(["photo,camera,taken", *rows]))
+    again(collection, metadata=tmp_path / "table.csv")
+    assert [view.photo[:2] for view in collection.views(2)] == ["s1", "s2"]
 
 
 def test_the_first_views_of_a_flight_are_spread_along_it(tmp_path):
