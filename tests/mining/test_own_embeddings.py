@@ -9,8 +9,12 @@ from PIL import Image
 
 import vedute
 from vedute.errors import DamagedCollection, MissingExtra, UsageError, VeduteError
+from vedute.mining.predictors.neighbours import pairs_by_embedding
+from vedute.mining.run import Run, threads
 from vedute.simulation.render import take_shot
 from vedute.simulation.scenery import invented_picture
+from vedute.store.embeddings import load_embeddings
+from vedute.store.folder import open_for_writing
 
 SIZES = {"boats": 14, "masks": 10, "birds": 8}
 NAMES = [f"{kind}/{number}.jpg" for kind, size in SIZES.items() for number in range(size)]
@@ -193,12 +197,18 @@ def test_check_rebuilds_the_themes_and_asks_for_lost_embeddings(copy, mined):
 
 def test_a_large_collection_is_searched_through_an_index_that_is_checked_and_swept(tmp_path, monkeypatch):
     monkeypatch.setattr("vedute.retrieval.embeddings.MAX_EXACT", 256)
+    monkeypatch.setattr("vedute.mining.predictors.neighbours._QUERIES_A_TASK", 200)
     random = np.random.default_rng(0)
     (tmp_path / "photos").mkdir()
     vectors = {f"{number}.png": random.normal(size=160) for number in range(270)}
     for name in vectors:
         Image.fromarray(random.integers(0, 256, (32, 32, 3), np.uint8)).save(tmp_path / "photos" / name)
     collection = vedute.mine(tmp_path / "photos", tmp_path / "c", embeddings=vectors, predictor="none")
+    with threads(2) as pool, open_for_writing(collection.path) as store:
+        run, table = Run(store, store.settings, *pool, vedute.Progress()), load_embeddings(store)
+        pairs = table.rows_of(pairs_by_embedding(run, table.contents.tolist(), 1))
+    nearest = np.argsort(table.vectors @ table.vectors.T)[:, -2]
+    assert len(pairs) == 2 * 270 and np.count_nonzero(nearest[pairs[:, 0]] == pairs[:, 1]) > 250
     [index] = collection.path.glob("shards/*.index")
     with pytest.raises(VeduteError, match="never overwritten"):
         collection.export("csv", index)

@@ -51,10 +51,10 @@ def split_queries(queries: Sequence[Signatures], first_number: int, ranges: Sequ
 
 
 def find_hits(
-    batches: Sequence[Queries], part: int, words: range, segments: Iterable[Segment], weights: Weights, *, queries: int
+    batches: Iterable[Queries], part: int, words: range, segments: Iterable[Segment], weights: Weights, *, queries: int
 ) -> Hits:
     """Those of the range `words`, which is the one numbered `part`. `queries` is how many all batches have."""
-    pieces = ([column[batch.starts[part] : batch.starts[part + 1]] for column in batch[1:]] for batch in batches)
+    pieces = ([column[slice(*batch.starts[part : part + 2])].copy() for column in batch[1:]] for batch in batches)
     asked, numbers, codes = map(np.concatenate, zip(*pieces, strict=True))
     starts, order = group(asked - words.start, len(words))
     asking = starts, numbers.take(order), codes.take(order), read_only(weights.words[words.start : words.stop])

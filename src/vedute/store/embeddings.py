@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vedute.store.folder import Store
+from vedute.store.shards import Shards
 
 EMBEDDINGS = "embeddings"  # a channel with one field, "vector"
 
@@ -36,19 +37,18 @@ def rows_among(ascending: NDArray[np.int64], contents: ArrayLike) -> NDArray[np.
 
 
 def load_embeddings(store: Store) -> EmbeddingTable | None:
-    if not (names := store.state.embedding_shards):
-        return None
+    names = store.state.embedding_shards
+    return read_embeddings(store.shards, names[0]) if names else None
+
+
+def read_embeddings(shards: Shards, name: str) -> EmbeddingTable:
     try:
-        meaning = EmbeddingTable(**store.shards.read(names[0]))
+        meaning = EmbeddingTable(**shards.read(name))
     except TypeError:
-        raise store.shards.damage(names[0]) from None
+        raise shards.damage(name) from None
     if not 0 <= meaning.theme.min() <= meaning.theme.max() <= len(meaning.theme):
-        raise store.shards.damage(names[0])
+        raise shards.damage(name)
     return meaning
-
-
-def index_file(store: Store) -> Path | None:
-    return next((store.folder / "shards" / name for name in store.state.embedding_shards[1:]), None)
 
 
 def record_embeddings(

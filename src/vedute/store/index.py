@@ -1,5 +1,6 @@
 """A collection's index: the shards of its vocabulary, its inverted file and their weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from vedute.errors import VeduteError
 from vedute.retrieval.embeddings import EmbeddingIndex
 from vedute.retrieval.inverted_file import InvertedFile, Segment, Weights
 from vedute.retrieval.vocabulary import ProductVocabulary
-from vedute.store.embeddings import EmbeddingTable, index_file
+from vedute.store.embeddings import read_embeddings
 from vedute.store.folder import Store
 from vedute.store.shards import Shards
 from vedute.store.state import IndexShards
@@ -62,10 +63,12 @@ class StoredIndex:
         return InvertedFile([self.load_segment(shards, name) for name in self.segments], self.load_weights(shards))
 
 
-def open_embedding_index(store: Store, embeddings: EmbeddingTable) -> EmbeddingIndex:
-    if not (path := index_file(store)):
+def open_embedding_index(shards: Shards, names: Sequence[str]) -> EmbeddingIndex:
+    """`names` are the state's `embedding_shards`."""
+    embeddings = read_embeddings(shards, names[0])
+    if len(names) == 1:
         return EmbeddingIndex.exact(embeddings.vectors)
     try:
-        return EmbeddingIndex(embeddings.vectors, embeddings.axes, load(path))
+        return EmbeddingIndex(embeddings.vectors, embeddings.axes, load(shards.collection / "shards" / names[1]))
     except (VeduteError, FileNotFoundError) as error:
-        raise store.shards.damage(path.name) from error
+        raise shards.damage(names[1]) from error

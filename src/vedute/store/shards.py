@@ -12,7 +12,7 @@ import re
 import sys
 import threading
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -93,14 +93,9 @@ class Shards:
         except FileNotFoundError:
             return False
 
-    @contextlib.contextmanager
-    def briefly(self) -> Iterator["Shards"]:
-        """The same shards, not kept mapped after the block. A mapped file holds on to its room when it is discarded."""
-        own = Shards(self.collection)
-        try:
-            yield own
-        finally:
-            own.read.cache_clear()
+    def anew(self) -> "Shards":
+        """The same shards, mapped only while the result is held. A mapped file keeps its room when it is discarded."""
+        return Shards(self.collection)
 
     def discard(self, names: Iterable[str]) -> None:
         """Delete shards that only carried work between tasks. Any that stay go with the next `keep_only`."""

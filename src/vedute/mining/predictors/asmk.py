@@ -144,16 +144,14 @@ def _split(contents: Sequence[ContentId], signer: Signer, first: int, ranges: Se
 def _find_hits(
     queries: Sequence[str], part: int, words: range, count: int, index: StoredIndex, shards: Shards
 ) -> tuple[int, str]:
-    with shards.briefly() as own:
-        batches = [Queries(**own.read(name)) for name in queries]
-        segments = (index.load_segment(own, name, words) for name in index.segments)
-        hits = find_hits(batches, part, words, segments, index.load_weights(own), queries=count)
+    batches = (Queries(**shards.anew().read(name)) for name in queries)
+    segments = (index.load_segment(shards, name, words) for name in index.segments)
+    hits = find_hits(batches, part, words, segments, index.load_weights(shards), queries=count)
     return part, shards.write("hits", hits._asdict())
 
 
 def _add_up(
     hits: Sequence[str], first: int, places: NDArray[np.intp], choice: _Choice, index: StoredIndex, shards: Shards
 ) -> Scored:
-    with shards.briefly() as own:
-        parts = (Hits(**own.read(name)) for name in hits)
-        return choice.among(places, add_up(parts, range(first, first + len(places)), index.load_weights(own)))
+    parts = (Hits(**shards.anew().read(name)) for name in hits)
+    return choice.among(places, add_up(parts, range(first, first + len(places)), index.load_weights(shards)))

@@ -3,20 +3,24 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from vedute.ids import ContentId
 from vedute.mining.predictors.table import best_pairs
-from vedute.mining.run import Run
+from vedute.mining.run import Run, Task
 from vedute.store import pair_table
 from vedute.store.embeddings import load_embeddings
 from vedute.store.folder import Store
 from vedute.store.index import open_embedding_index
 from vedute.store.pair_table import Pairs, number_pairs
+from vedute.store.shards import Shards
 
 _PROPOSALS = 12  # a photo, each round
 _ENOUGH_MATCHES = 60  # beyond this a photo proposes no more, or a dense scene would go quadratic
 _PATHS_AT_ONCE = 2**22
+_QUERIES_A_TASK = 4096
+_TITLE = "Pairing by meaning"
 
 
 def neighbours_of_neighbours(store: Store, unique_ids: Sequence[ContentId], *, since: int) -> Pairs:
@@ -66,19 +70,25 @@ def _symmetric(pairs: Pairs, values: np.ndarray | float, size: int) -> csr_array
     return upper + upper.T
 
 
-_QUERIES_AT_ONCE = 4096
-
-
 def pairs_by_embedding(run: Run, fresh: Sequence[ContentId], count: int) -> Pairs:
     """Each fresh content with its nearest. They are the ones that differ too much in view or light to share words."""
-    pairs = [np.empty((0, 2), np.int64)]
-    if embeddings := load_embeddings(run.store):
-        index, rows = open_embedding_index(run.store, embeddings), embeddings.rows_of(fresh)
-        rows = rows[rows >= 0]
-        with run.progress.stage("Pairing by meaning", len(rows)) as advance:
-            for start in range(0, len(rows), _QUERIES_AT_ONCE):
-                some = rows[start : start + _QUERIES_AT_ONCE]
-                nearest = index.nearest(embeddings.vectors[some], 1 + count)[1]  # one is itself
-                pairs.append(embeddings.contents[np.column_stack([some.repeat(nearest.shape[1]), nearest.ravel()])])
-                advance(len(some))
-    return np.concatenate(pairs)
+    if not (embeddings := load_embeddings(run.store)):
+        return np.empty((0, 2), np.int64)
+    rows, source = embeddings.rows_of(fresh), (run.store.shards, run.store.state.embedding_shards)
+    if not len(rows := rows[rows >= 0]):
+        return np.empty((0, 2), np.int64)
+    if len(rows) <= _QUERIES_A_TASK:  # another process would take longer to load the kernels
+        with run.progress.stage(_TITLE, len(rows)) as advance:
+            pairs = _nearest(rows, count, *source)
+            advance(len(rows))
+    else:
+        batches = np.array_split(rows, -(-len(rows) // _QUERIES_A_TASK))
+        tasks = (Task(len(batch), (batch, count, *source)) for batch in batches)
+        pairs = np.concatenate(list(run.perform(_TITLE, len(rows), _nearest, tasks)))
+    return embeddings.contents[pairs]
+
+
+def _nearest(rows: NDArray[np.intp], count: int, shards: Shards, names: Sequence[str]) -> Pairs:
+    index = open_embedding_index(shards, names)
+    nearest = index.nearest(index.vectors[rows], 1 + count)[1]  # one is itself
+    return np.column_stack([rows.repeat(nearest.shape[1]), nearest.ravel()])

@@ -1,6 +1,5 @@
 """The fourth stage: train a vocabulary on the collection, and add its photos to the inverted file."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -80,15 +79,16 @@ def _train_vocabulary(
 
 def _build_segments(run: Run, signer: Signer, batches: Sequence[Sequence[ContentId]]) -> list[str]:
     """Signatures wait in shards that are never recorded, so that building a segment holds only the segment."""
-    contents = signer.features.in_stored_order(itertools.chain(*batches))
-    tasks = (Task(len(some), (some, signer.only(some))) for some in run.batches(contents, _PHOTOS_A_TASK))
+    total = sum(map(len, batches))
+    parts = (some for batch in batches for some in run.batches(signer.features.in_stored_order(batch), _PHOTOS_A_TASK))
+    tasks = (Task(len(some), (some, signer.only(some))) for some in parts)
     places: dict[ContentId, tuple[str, int]] = {}
-    for signatures, words in run.perform("Assigning words", len(contents), _sign, tasks):
+    for signatures, words in run.perform("Assigning words", total, _sign, tasks):
         places |= {content: (signatures.shard, slot) for slot, content in enumerate(signatures.contents)}
         run.assigned.update({content: (words.shard, slot) for slot, content in enumerate(words.contents)})
     signed = ChannelReader(run.store.shards, places)
     tasks = (Task(len(batch), (batch, signed.only(batch), signer.index)) for batch in batches)
-    segments = list(run.perform("Indexing photos", len(contents), _build_segment, tasks))
+    segments = list(run.perform("Indexing photos", total, _build_segment, tasks))
     run.store.shards.discard({shard for shard, _ in places.values()})
     return segments
 
@@ -101,10 +101,9 @@ def _sign(contents: Sequence[ContentId], signer: Signer) -> tuple[Batch, Batch]:
 
 
 def _build_segment(contents: Sequence[ContentId], signed: ChannelReader, index: StoredIndex) -> str:
-    with signed.shards.briefly() as shards:
-        signed = replace(signed, shards=shards)
-        photos = [Signatures(*(signed.field(content, name) for name in Signatures._fields)) for content in contents]
-        return shards.write("segment", invert(photos, contents, words=index.count_words(shards))._asdict())
+    shards, signed = signed.shards, replace(signed, shards=signed.shards.anew())
+    photos = [Signatures(*(signed.field(content, name) for name in Signatures._fields)) for content in contents]
+    return shards.write("segment", invert(photos, contents, words=index.count_words(shards))._asdict())
 
 
 def _weigh(index: StoredIndex, shards: Shards) -> str:

@@ -72,5 +72,5 @@ def _opened(snapshot: Snapshot, shards: list[str]) -> LookAlikes:
     rows, nodes = table.rows_of(snapshot.node_contents), np.full(len(table.contents), -1)
     nodes[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
     return LookAlikes(
-        open_embedding_index(snapshot.store, table), rows, nodes, snapshot.store.settings.deep == BUILT_IN_MODEL
+        open_embedding_index(snapshot.store.shards, shards), rows, nodes, snapshot.store.settings.deep == BUILT_IN_MODEL
     )
