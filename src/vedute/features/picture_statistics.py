@@ -135,7 +135,7 @@ def _borders(grey: NDArray) -> list[NDArray]:
     depth = min(_BORDER, min(grey.shape) // 3)
     sides = grey[:depth], grey[: -depth - 1 : -1], grey[:, :depth].T, grey[:, : -depth - 1 : -1].T
     along = [np.arange(16, 112, 2) * side.shape[1] // 128 for side in sides]
-    strips = np.array([side[:, places] for side, places in zip(sides, along, strict=True)], np.int16, order="C")
+    strips = np.array([side[:, places] for side, places in zip(sides, along, strict=True)], np.int32, order="C")
     steps = np.sort(np.abs(strips[:, 2:] - strips[:, :-2]))[:, :, [7, 24]]  # (sides, depth, two quantiles)
     roughness = np.abs(strips[:, :, 1:] - strips[:, :, :-1]).mean(axis=2)
     plain = np.log((steps + 2) / (np.maximum.accumulate(roughness, axis=1)[:, :-2, None] + 2))

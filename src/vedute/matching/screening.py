@@ -15,7 +15,7 @@ from vedute.simd.lanes import count_bits
 from vedute.vectors.cells import DIMENSIONS, MAX_POINTS, Cells, into_cells, nearest_in_cells
 from vedute.vectors.nearest import as_words
 
-_MIN_COUPLES = 26  # each is counted from both ends
+_MIN_COUPLES = 30  # each is counted from both ends
 _CORRESPONDENCES, _FEATURES_A_CORRESPONDENCE = 64, 24
 _MIN_FEATURES = 500  # with fewer, verifying costs no more
 _BINS = 256

@@ -29,8 +29,8 @@ from vedute.queries.search.results import Box
 from vedute.queries.snapshot import Snapshot
 from vedute.settings import Settings
 from vedute.sources.originals import content_of, read_original
-from vedute.store.features import FIELDS, FeatureReader, grey_of, ignored_by, pack_features, unpack_features, with_masks
-from vedute.store.thumbnails import measure_thumbnail
+from vedute.store.features import FIELDS, FeatureReader, ignored_by, pack_features, unpack_features, with_masks
+from vedute.store.thumbnails import grey_thumbnail
 
 PhotoInput: TypeAlias = str | os.PathLike | bytes | Image.Image | np.ndarray
 
@@ -92,7 +92,7 @@ def described(source: object, tiling: Tiling, features: LocalFeatures, settings:
     key = content_of(source if isinstance(source, bytes) else image.tobytes())
     packed = pack_features(features, size)
     stored = with_masks(unpack_features(*(packed[name] for name in FIELDS)), size, settings.mask)
-    picture = cache(lambda: grey_of(measure_thumbnail(image)["jpeg"]))
+    picture = cache(lambda: grey_thumbnail(image))
     return DescribedPhoto(key, stored, size, picture, ignored_by(settings.mask))
 
 

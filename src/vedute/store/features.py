@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,6 +19,7 @@ from vedute.simd.compiler import kernel
 from vedute.store import pair_table
 from vedute.store.channels import THUMBNAILS, ChannelReader
 from vedute.store.folder import Store
+from vedute.store.thumbnails import thumbnail_pixels
 
 FIELDS = "positions", "shapes", "descriptors", "geometry"
 
@@ -162,17 +162,11 @@ class FeatureReader:
         return DescribedPhoto(content, self[content], self.size(content), picture, ignored_by(self.shared_mask))
 
     def picture(self, content: ContentId) -> Grey:
-        if (grey := grey_of(self.thumbnails.field(content, "jpeg"))) is None:
-            raise self.thumbnails.shards.damage(self.thumbnails.places[content][0])
-        return grey
+        return thumbnail_pixels(self.thumbnails, content, as_grey=True)
 
 
 def ignored_by(mask: str) -> Mask | None:
     return decode_mask(mask) if mask else None
-
-
-def grey_of(jpeg: NDArray[np.uint8]) -> Grey:
-    return cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE)  # type: ignore[return-value]  # None if it is damaged
 
 
 def _unpack(channel: ChannelReader, content: ContentId) -> LocalFeatures:

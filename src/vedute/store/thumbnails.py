@@ -2,9 +2,11 @@
 
 import hashlib
 import io
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from vedute.features.picture_statistics import colour_layout
@@ -27,6 +29,19 @@ def measure_thumbnail(image: Image.Image) -> Arrays:
         "fingerprint": fingerprint(pixels),
         "digest": np.frombuffer(hashlib.sha256(np.ascontiguousarray(pixels).data).digest()[:8], np.uint8),
     }
+
+
+def grey_thumbnail(image: Image.Image) -> NDArray[np.uint8]:
+    """What `thumbnail_pixels` would give in grey, had the picture been stored."""
+    return cv2.imdecode(measure_thumbnail(image)["jpeg"], cv2.IMREAD_GRAYSCALE)  # type: ignore[return-value]
+
+
+def thumbnail_pixels(reader: ChannelReader, content: ContentId, *, as_grey: bool = False) -> NDArray[np.uint8]:
+    """As an array, which OpenCV gives sooner than Pillow does."""
+    pixels: Any = cv2.imdecode(reader.field(content, "jpeg"), cv2.IMREAD_GRAYSCALE if as_grey else cv2.IMREAD_COLOR)
+    if pixels is None:
+        raise reader.shards.damage(reader.places[content][0])
+    return pixels if as_grey else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)  # type: ignore[return-value]
 
 
 def thumbnail(reader: ChannelReader, content: ContentId) -> Image.Image:

@@ -10,7 +10,7 @@ from vedute.ids import ContentId
 from vedute.mining.run import Run, Task
 from vedute.store.channels import STATISTICS, THUMBNAILS, Batch, ChannelReader, held_contents, record_batch, write_batch
 from vedute.store.folder import Store
-from vedute.store.thumbnails import thumbnail
+from vedute.store.thumbnails import thumbnail_pixels
 
 _PHOTOS_A_TASK = 1024
 
@@ -25,7 +25,7 @@ def measure_photos(run: Run, unique_ids: Sequence[ContentId]) -> None:
 
 
 def _measure(contents: Sequence[ContentId], thumbnails: ChannelReader) -> Batch:
-    rows = {content: {"measures": measure(np.asarray(thumbnail(thumbnails, content)))} for content in contents}
+    rows = {content: {"measures": measure(thumbnail_pixels(thumbnails, content))} for content in contents}
     return write_batch(thumbnails.shards, STATISTICS, rows)
 
 
