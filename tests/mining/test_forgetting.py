@@ -9,6 +9,7 @@ from albums import again, album, all_bytes, names, shot
 from PIL import ExifTags, Image
 
 import vedute
+from vedute.store.thumbnails import measure_thumbnail
 
 
 @pytest.fixture
@@ -89,6 +90,20 @@ def test_other_bytes_around_the_same_pixels_do_not_bring_a_photo_back(mined, tmp
     (tmp_path / "a/commented.jpg").write_bytes(data[:2] + b"\xff\xfe\0\x04hi" + data[2:])
     again(mined, **settings)
     assert len(names(mined)) == 5 and not left_of(mined, b"s0-0", b"commented")
+
+
+def test_a_photo_that_an_earlier_decoder_saw_otherwise_is_still_known_by_its_pixels(tmp_path, monkeypatch):
+    def as_in_format_1(image):
+        row = measure_thumbnail(image.point(lambda tone: tone + 2))
+        return {field: values for field, values in row.items() if field != "digest"}
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr("vedute.mining.stages.extract.measure_thumbnail", as_in_format_1)
+        collection = vedute.mine(album(tmp_path / "a", [0], 2), tmp_path / "c")
+    collection.forget("s0-0.jpg")
+    (tmp_path / "a/s0-0.jpg").write_bytes((tmp_path / "a/s0-0.jpg").read_bytes() + b"\0")
+    again(collection)
+    assert names(collection) == ["s0-1.jpg"]
 
 
 def test_a_page_is_not_kept_out_for_having_a_forgotten_ones_thumbnail(tmp_path):

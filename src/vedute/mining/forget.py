@@ -1,14 +1,16 @@
 """Erasing photos, folders, sources, tables and tracks from a collection."""
 
+import contextlib
 import os
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from vedute.errors import UsageError, VeduteError
+from vedute.errors import UnreadablePhoto, UsageError, VeduteError
 from vedute.ids import ContentId
+from vedute.mining.executors.decoders import Decoders
 from vedute.mining.outdated import is_outdated
 from vedute.mining.stages.scan import KnownSources
 from vedute.mining.update import update, updating
@@ -16,12 +18,13 @@ from vedute.paths import as_path
 from vedute.progress import Progress
 from vedute.queries.snapshot import Snapshots
 from vedute.sources.folders import display_name
-from vedute.sources.kinds import source_named
+from vedute.sources.kinds import source_at, source_named
 from vedute.store import file_table, forgotten
 from vedute.store.channels import THUMBNAILS, ChannelReader
 from vedute.store.file_table import File, FormerFile, SourceRecord, documents, drop_documents
 from vedute.store.folder import Store
 from vedute.store.forgotten import folders_above, with_deleted_copies
+from vedute.store.shards import Arrays
 
 
 def forget(folder: Path, names: Sequence[Any], *, deleted: bool, progress: Progress) -> int:
@@ -162,9 +165,22 @@ def _written(name: Any) -> str:
 
 def _pixel_hashes(store: Store, contents: Set[ContentId]) -> list[int]:
     thumbnails, described = ChannelReader.of(store, THUMBNAILS, contents), file_table.contents(store)
-    return [
-        forgotten.pixel_hashes(described[c].width, described[c].height, thumbnails.row(c))[0] for c in thumbnails.places
-    ]
+    rows = [(content, thumbnails.row(content)) for content in thumbnails.places]
+    rows += _seen_afresh(store, {content for content, row in rows if "digest" not in row})
+    return [forgotten.pixel_hashes(described[c].width, described[c].height, row)[0] for c, row in rows]
+
+
+def _seen_afresh(store: Store, contents: Set[ContentId]) -> Iterator[tuple[ContentId, Arrays]]:
+    """Today's decoders give a camera's file other pixels than the thumbnail that format 1 stored of it."""
+    from vedute.sources.originals import read_unchanged
+    from vedute.store.thumbnails import measure_thumbnail
+
+    paths = {f.content_id: f.path for f in file_table.files_with(store, contents) if not source_at(f.path).is_remote}
+    with contextlib.closing(Decoders()) as decoders:
+        for content, path in paths.items():
+            with contextlib.suppress(UnreadablePhoto):
+                picture = decoders.decode(read_unchanged(path, content), store.settings.max_side)
+                yield content, measure_thumbnail(picture.image)
 
 
 def _drop_unreadable(store: Store) -> None:
