@@ -21,7 +21,8 @@ PROBES = (1, 2, 4, 8, 16, 32, 64)
 FAISS_SAMPLE = 262_144  # Faiss itself keeps at most 256 vectors a centre
 EXHAUSTIVE_QUERIES = 1000
 # Each of ours, with how many cells count as one probe, or 0 if it scans every code. +sample is fitted as Faiss is.
-OURS = {"lopq": 1, "lopq+sample": 1, "multi-lopq": 8, "imi": 8, "opq": 0, "pq": 0, "itq": 0, "flat": 0}
+OURS = {"lopq": 1, "lopq+sample": 1, "multi-lopq": 8, "imi": 8}
+OURS |= dict.fromkeys(["opq", "pq", "itq", "spectral-hashing", "flat"], 0)
 Search = Callable[[np.ndarray, int], np.ndarray]
 
 
@@ -90,6 +91,12 @@ def curve(search: Search, queries: np.ndarray, truth: np.ndarray, settings: list
         yield {"probes": probes, "recall": recall, "rate": round(len(queries) / min(times))}
 
 
+def rate_at(recall: float, points: list[dict]) -> str:
+    """Queries a second at a recall, interpolated between probes."""
+    recalls, rates = zip(*((point["recall"], point["rate"]) for point in points), strict=True)
+    return f"{np.exp(np.interp(recall, recalls, np.log(rates))):.0f}" if recall <= recalls[-1] else "never"
+
+
 def plot(results: dict, size: int, path: Path) -> None:
     import matplotlib.pyplot as plt
 
@@ -127,6 +134,8 @@ def main() -> None:
         result["curve"] = list(curve(search, queries[asked], truth[asked], settings))
         print(f"{name}: built in {result['seconds']:.1f} CPU s; {path.stat().st_size / 1e6:.1f} MB")
         print(" ", *(f"{p['probes']}: {p['recall']:.4f} at {p['rate']}/s;" for p in result["curve"]), flush=True)
+        if cells:
+            print(" ", *(f"at {recall}: {rate_at(recall, result['curve'])};" for recall in (0.8, 0.9, 0.95)))
         if name.endswith("+sample"):
             unseen = ~np.isin(truth, sample(np.arange(len(base))))
             [point] = curve(search, queries[unseen], truth[unseen], settings[-1:])
