@@ -63,6 +63,11 @@ def cosines(codes: EmbeddingCodes, rows: IntArray, columns: IntArray) -> NDArray
     return products
 
 
+def cosines_to(codes: NDArray[np.float32], row: int) -> NDArray[np.float32]:
+    """One column of `cosines`, from codes that are floats already."""
+    return (codes @ codes[row]) * np.float32(1 / _UNIT**2)
+
+
 def nearest(table: FloatArray, rows: IntArray, columns: IntArray) -> tuple[IntArray, FloatArray]:
     """From `cosines`, the places in `columns` of each row's nearest other photos and their cosines, nearest first.
 

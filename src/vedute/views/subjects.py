@@ -94,6 +94,7 @@ class _SubjectCover(GreedyCover):
         self._row_of = np.full(inputs.graph.size, -1)
         self._row_of[rows] = np.arange(len(rows))
         self.candidates = rows[among[rows]]
+        self._codes = inputs.codes[rows].astype(np.float32)
 
         table = alike.cosines(inputs.codes, rows, sample)
         places, nearest = alike.nearest(table, rows, sample)
@@ -151,7 +152,7 @@ class _SubjectCover(GreedyCover):
         inputs, row = self._inputs, self._row_of[view]
         self._alike_need *= 1 - (1 - _LEFT_FOR_OTHER_VIEWS) * self._shows[row]
         self._is_open[view] = self._is_awaited[self._family[row]] = self._is_new_event[inputs.event[view]] = False
-        cosine = alike.cosines(inputs.codes, self._rows, np.array([view]))[:, 0]
+        cosine = alike.cosines_to(self._codes, row)
         new_subject, new_view = 1 - alike.ramp(cosine / self._scales, *_REPEATS), 1 - alike.sameness(cosine)
         matches = self._row_of[inputs.graph.matches(view)]
         np.minimum.at(new_view, matches[matches >= 0], 1 - _MATCH_REPEATS)
@@ -167,25 +168,27 @@ class _SubjectCover(GreedyCover):
         So its neighbours compete again, for the same photos, on their merit and on being matched.
         """
         inputs, row = self._inputs, self._row_of[photo]
-        cosine = alike.cosines(inputs.codes, self._rows, np.array([photo]))[:, 0]
-        is_near = (cosine >= self._scales[row]) | np.isin(self._rows, inputs.graph.matches(photo))
+        cosine = alike.cosines_to(self._codes, row)
+        is_near, matches = cosine >= self._scales[row], self._row_of[inputs.graph.matches(photo)]
+        is_near[matches[matches >= 0]] = True
         is_near &= self._is_open[self._rows] & (self._novelty[1] >= _NOVELTY_TO_SPARE * self._novelty[1, row])
-        rivals = np.union1d(np.flatnonzero(is_near), row)
+        is_near[row] = True
+        rivals = np.flatnonzero(is_near)
         gains = self._shows[rivals] @ (self._alike_need * self._shows[row])
-        gains += [self._landmark_worth(rival) + 1e-3 for rival in self._rows[rivals].tolist()]
+        gains += [self._landmark_worth(self._need_of_matches(rival)) + 1e-3 for rival in self._rows[rivals].tolist()]
         return int(self._rows[rivals[np.argmax(gains * inputs.merit[self._rows[rivals]] ** _SHOT_MERIT_POWER)]])
 
     def _worth_now(self, photo: int) -> float:
         inputs, row = self._inputs, self._row_of[photo]
         event = (inputs.event_worth.item(photo) - 1) * self._is_new_event[inputs.event[photo]]
         subject = self._shows[row] @ self._alike_need + _EVENT_WORTH * event + 1e-3
-        gain = subject * self._novelty.item(0, row) + self._landmark_worth(photo) * self._novelty.item(1, row)
+        matches = self._need_of_matches(photo)
+        gain = subject * self._novelty.item(0, row) + self._landmark_worth(matches) * self._novelty.item(1, row)
         # Its matches may be an earlier view's too, though a llama in front keeps the two from looking alike.
-        unseen = (self._need_of_matches(photo) + _RETAKES) / (self._first_need[row] + _RETAKES)
+        unseen = (matches + _RETAKES) / (self._first_need[row] + _RETAKES)
         return float(gain * unseen * inputs.merit.item(photo) ** _MERIT_POWER)
 
-    def _landmark_worth(self, photo: int) -> float:
-        matches = self._need_of_matches(photo)
+    def _landmark_worth(self, matches: float) -> float:
         return max(self._match_worth * (matches - _RETAKES), matches / 2)
 
 
