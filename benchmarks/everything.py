@@ -4,7 +4,8 @@
                                    [--quick]
 
 PHOTOS is a folder of real JPEGs. A metadata.csv and a gazetteer.csv beside it are used if they are there.
-A feature's row is named INPUT: FEATURE, so --row picks inputs too. The exit status is 1 if any row failed.
+A feature's row is named INPUT: FEATURE, so --row picks inputs too, and $ stands for the end of a name.
+The exit status is 1 if any row failed.
 """
 
 import argparse

@@ -110,12 +110,12 @@ class Mined(Given):
 
     @property
     def copy(self):
-        """Shards never change, so links to them do."""
+        """Shards never change, so links to them do. Its stacks have yet to be found."""
 
         def copy_file(old, new):
             Path(new).symlink_to(old) if Path(old).parent.name == "shards" else shutil.copy(old, new)
 
-        return shutil.copytree(self.path, self.out, copy_function=copy_file)
+        return shutil.copytree(self.path, self.out, copy_function=copy_file, ignore=lambda *_: ["comparisons.npz"])
 
     @cached_property
     def photos(self):
@@ -143,6 +143,19 @@ class Mined(Given):
     def query(self):
         """Another photo's file each time."""
         return self.has_originals and self.photos[next(self._queries)].path
+
+    @cached_property
+    def stranger(self):
+        """A photo that matches nothing, so that a search tries all that it can."""
+        path = self.bench.vacant("stranger") / "stranger.jpg"
+        path.parent.mkdir()
+        Image.fromarray(skimage.data.rocket()).save(path, quality=92)
+        return self.has_originals and path
+
+    @cached_property
+    def words(self):
+        with vedute.open(self.path) as collection:
+            return "street" if collection.settings.text_search else None
 
     def prepare(self):
         return self.photos

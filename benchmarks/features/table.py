@@ -50,7 +50,7 @@ def views(name, keyword, option, value):
     """`value` is a blank, or a literal."""
     bare = value.strip("'")
     calls = f"collection.views({keyword}={value})", f"views {{path}} --{option} {bare}"
-    return Feature(f"views, {name}", *calls, f"GET /api/views?{option}={bare}")
+    return Feature(f"views, {name}", *calls, f"GET /api/views?{option.replace('-', '_')}={bare}")
 
 
 def search(option, value, http=True):
@@ -100,7 +100,11 @@ ON_COLLECTIONS = [
         "mine -o {copy} --embeddings {embeddings} --predictor none",
         most=MEDIUM,
     ),
-    *map(asked, ["overview", "photos", "scenes", "copies", "marks", "views"]),
+    *map(asked, ["overview", "photos", "scenes", "copies", "marks", "components", "views"]),
+    Feature(
+        "rank all photos",
+        "collection.ask(lambda at: use('vedute.views.subjects:Subjects')().order(at.ranking_inputs))",
+    ),
     *(views(name, "method", "method", repr(name)) for name in METHODS if name != "coverage"),
     views("covering 90%", "cover", "cover", "0.9"),
     Feature(
@@ -112,6 +116,11 @@ ON_COLLECTIONS = [
     views("later half", "since", "since", "{since}"),
     views("western half", "bbox", "bbox", "{bbox}"),
     views("a scene", "scene", "scene", "1"),
+    views("large photos", "min_size", "min-size", "600"),
+    views("a tenth", "share", "share", "0.1"),
+    Feature("stacks, first call", "vedute.open({copy}).stacks()", "stacks {copy}", needs="{has_originals}"),
+    asked("stacks"),
+    Feature("leaks, 20 photos", "vedute.leaks({source}, {trip})", "leaks {source} {trip}", most=SMALL),
     Feature("edges", "collection.edges()"),
     Feature("graph", "collection.graph()", http="GET /api/graph"),
     Feature("rank a matrix", Python("vedute.rank(matrix, k=20)", "matrix = collection.graph()")),
@@ -128,6 +137,15 @@ ON_COLLECTIONS = [
         "search {path} {name}",
         "GET /api/search?photo={name}",
         needs="{has_originals}",
+    ),
+    Feature(
+        "search, no match", "collection.search({stranger})", "search {path} {stranger}", "POST /api/search {stranger}"
+    ),
+    Feature(
+        "search, by words",
+        "collection.search(text={words})",
+        "search {path} --text {words}",
+        "GET /api/search?text={words}",
     ),
     *(search("kernel", name, http=False) for name in KERNELS if name != "asmk*"),
     *(search("rerank", name) for name in RERANKERS),
@@ -184,7 +202,10 @@ ON_COLLECTIONS = [
         most=SMALL,
     ),
     page("views", "/"),
-    *(page(name, f"/{name}") for name in ("photos", "scenes", "graph", "selection", "map/doubts", "map/routes")),
+    *(
+        page(name, f"/{name}")
+        for name in ("photos", "scenes", "stacks", "graph", "selection", "map/doubts", "map/routes")
+    ),
     page("map", "/map?bbox={bbox}&zoom=14"),
     page("a photo", "/photo?photo={name}"),
     page("search", "/search?photo={name}", needs="{has_originals}"),

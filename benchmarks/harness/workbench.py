@@ -18,7 +18,7 @@ class Workbench:
         return sorted(path for path in self.photos.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
 
     def wants(self, row):
-        return not self.rows or any(text.lower() in row.lower() for text in self.rows)
+        return not self.rows or any(text.lower() in f"{row.lower()}$" for text in self.rows)
 
     def kept(self, name, fill):
         """A folder of inputs, which `fill(folder)` writes unless an earlier run finished doing so."""

@@ -5,7 +5,6 @@ Commands raise `VeduteError` or `UsageError`, which `main` prints.
 """
 
 import contextlib
-import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,7 +15,7 @@ import typer
 import vedute
 from vedute.errors import VeduteError
 from vedute.progress import TerminalProgress, printable
-from vedute.queries.records import as_json
+from vedute.queries.records import json_text
 
 if TYPE_CHECKING:
     from vedute.queries.browse import Skipped
@@ -28,7 +27,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard 
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(as_json(value), allow_nan=False))
+    print(json_text(value))
 
 
 def say(message: str) -> None:
@@ -65,22 +64,24 @@ def running_kernels() -> Iterator[None]:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns, with numbers to the right. Rich's tables take a minute for 100,000 rows, and cut names short."""
+    columns = map(_aligned, zip(header, *rows, strict=True))
+    heading, *lines = ("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+    typer.secho(heading, bold=True)
+    sys.stdout.write("".join(f"{line}\n" for line in lines))
+
+
+def _aligned(column: Sequence[object]) -> list[str]:
     from rich.cells import cell_len
 
-    rows = list(rows)
-    is_number = [any(isinstance(row[column], int | float) for row in rows) for column in range(len(header))]
-    lines = [[_text(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for number, line in enumerate(lines):
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        text = "  ".join(
-            gap + cell if right else cell + gap for cell, gap, right in zip(line, gaps, is_number, strict=True)
-        )
-        typer.secho(text.rstrip(), bold=True) if number == 0 else print(text.rstrip())
+    texts = list(map(_text, column))
+    widths = [len(text) if text.isascii() else cell_len(text) for text in texts]
+    most, is_number = max(widths), any(issubclass(kind, int | float) for kind in set(map(type, column)))
+    pad = str.rjust if is_number else str.ljust
+    return [pad(text, most + len(text) - width) for text, width in zip(texts, widths, strict=True)]
 
 
 def _text(cell: object) -> str:
-    if isinstance(cell, list | tuple):
+    if isinstance(cell, (list, tuple)):
         return ", ".join(map(_text, cell))
     return "-" if cell is None else printable(str(cell)).replace("\n", " ")
 

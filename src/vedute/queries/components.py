@@ -47,12 +47,10 @@ class Components(Groups[Component]):
 @cached_per_snapshot
 def components_of_nodes(snapshot: Snapshot) -> IntArray:
     """Shape (nodes,): each one's component, or 0 if it matches nothing."""
-    from scipy.sparse.csgraph import connected_components
-
-    count, label = connected_components(snapshot.graph.to_sparse(), directed=False)
+    _, first_node, label = np.unique(snapshot.ranking_inputs.component, return_index=True, return_inverse=True)
     is_matched = snapshot.graph.degrees > 0
-    sizes = np.bincount(label[snapshot.columns.node], is_matched[snapshot.columns.node], count)
-    return (positions_in(np.argsort(-sizes, kind="stable"))[label] + 1) * is_matched
+    sizes = np.bincount(label[snapshot.columns.node], is_matched[snapshot.columns.node], len(first_node))
+    return (positions_in(np.lexsort((first_node, -sizes)))[label] + 1) * is_matched
 
 
 def components(snapshot: Snapshot) -> Components:

@@ -1,19 +1,27 @@
 """Records as JSON: the shapes that the commands print."""
 
-from dataclasses import fields, is_dataclass
+import json
+from dataclasses import fields
+from functools import cache
 from typing import Any
 
-_PLAIN = frozenset({str, int, float, bool, type(None)})
+
+def json_text(value: Any, separators: tuple[str, str] | None = None) -> str:
+    """A record becomes an object of its fields. The text is ASCII."""
+    return json.dumps(value, default=_plain, allow_nan=False, separators=separators)
 
 
 def as_json(value: Any) -> Any:
     """Lists and dicts of a record's fields."""
-    if type(value) in _PLAIN:  # most values, and the other tests cost several times as much
-        return value
-    if is_dataclass(value):
-        return {f.name: as_json(getattr(value, f.name)) for f in fields(value)}
-    if isinstance(value, dict):
-        return {key: as_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_json(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
+    return json.loads(json_text(value))
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return {name: getattr(value, name) for name in _field_names(type(value))}
+
+
+@cache
+def _field_names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind))

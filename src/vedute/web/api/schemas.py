@@ -1,12 +1,11 @@
-"""Describing records to OpenAPI as `as_json` writes them."""
+"""Describing records to OpenAPI as `json_text` writes them."""
 
-import json
 from dataclasses import fields, is_dataclass, make_dataclass
 from typing import Any, get_args, get_origin
 
 from fastapi import Response
 
-from vedute.queries.records import as_json
+from vedute.queries.records import json_text
 
 _PROBLEM = {"type": "object", "properties": {"detail": {"type": "string"}}, "required": ["detail"]}
 PROBLEMS: dict[int | str, dict[str, Any]] = {
@@ -32,4 +31,4 @@ def shape(kind: Any) -> Any:
 
 def answer(value: Any) -> Response:
     """In ASCII, as the commands print it: a path that is not UTF-8 can be written only with escapes."""
-    return Response(json.dumps(as_json(value), allow_nan=False, separators=(",", ":")), media_type="application/json")
+    return Response(json_text(value, separators=(",", ":")), media_type="application/json")
