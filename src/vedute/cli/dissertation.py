@@ -12,7 +12,7 @@ from vedute.wording import counted
 compression_options = option_group(
     "kept",
     "Views to keep",
-    method=(str, ("--method",), f"The ranking: {one_of(RANKINGS, ['canonical'])}."),
+    method=(str, ("--method",), f"How to choose: {one_of(['expected', *RANKINGS], ['expected'])}."),
     support=(int, ("--support",), "Other photos that a view must stand for (2, or 0 with --keep)."),
     keep=(float, ("--keep",), "Keep at most this share of the photos, such as 0.1."),
 )
@@ -42,7 +42,7 @@ def scan(
     photos: Annotated[list[str], typer.Argument(metavar="PHOTO...", help="The photos to locate.")],
     json: Json = False,
 ) -> None:
-    """Locate photos by trying the views in order, as far as the first match. It suits a compressed collection."""
+    """Locate photos by trying the likeliest views, as far as the first match. It suits a compressed collection."""
     with running_kernels():
         found = open_collection(collection).scan(*photos)
     if json:

@@ -1,51 +1,75 @@
 """What compressing a collection to its views costs and saves in locating photos (Yang 2011, ch. 6)."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
-from vedute.errors import VeduteError
+from vedute.errors import UnreadablePhoto, VeduteError
 from vedute.evaluation.graphs import GraphInput, ranking_inputs_on, read_graph
 from vedute.evaluation.labels import share
 from vedute.evaluation.plots import Chart
-from vedute.matching.verification import verify
+from vedute.ids import Node
+from vedute.matching.plainness import Grey
+from vedute.matching.second_look import CloserPhoto
+from vedute.matching.verification import DescribedPhoto, verify
+from vedute.mining.check import check
+from vedute.mining.compress import copy_views
 from vedute.mining.run import threads
-from vedute.places.geodesy import metres_between
+from vedute.places.geodesy import metres_between, points_of
 from vedute.progress import Progress
-from vedute.queries.places.scan import nodes_with_position
-from vedute.queries.snapshot import CollectionInput, reading
-from vedute.settings import within
+from vedute.queries.places.scan import Embed, Scanner, nodes_with_position
+from vedute.queries.query_image import QueryImage
+from vedute.queries.snapshot import CollectionInput, Snapshot, reading
+from vedute.settings import Settings, within
+from vedute.sources.originals import read_original
 from vedute.store.features import FeatureReader
 from vedute.views.compression import Compression, kept_views
 from vedute.views.graph import BoolArray, FloatArray, IntArray
 
-DEFAULT_COMPRESSIONS = (Compression(), Compression("coverage"), Compression("coverage", keep=0.1))
+DEFAULT_COMPRESSIONS = (Compression(), Compression(keep=0.1))
+MISPLACED_METRES = 500  # from the query's own geotag
+LANDMARK_PHOTOS = 10  # in the query's scene
 
+_DISSERTATION = Compression("canonical")
 _DEFAULT_QUERIES = 400
 _QUERY_SHARE = 0.2  # of a collection too small to spare that many
 _CURVE_POINTS = 60
 _NO_PINS = np.empty(0, np.int64)
 
+_Outcome: TypeAlias = tuple[int, int]  # the matches tried, and the node that matched or -1
+
 
 @dataclass(frozen=True)
 class ScanScores:
-    """Locating every query by scanning some photos as far as the first match."""
+    """Locating every query by scanning some photos as far as the first match.
 
-    scanned: str  # "everything", in random order, or how the views were chosen
+    Only the queries that are placed rightly count in the losses. As in the dissertation, a loss compares two such
+    counts, so it is negative for a scan that places more.
+    """
+
+    scanned: str  # "everything", or how the views were chosen
     photos: int
     compression: float  # the share of the collection left out
     located: int
-    lost: float | None  # of the queries that a scan of everything locates
-    matches_tried: float  # for each query, on average
+    lost: float | None  # against everything, in order
+    matches_tried: float  # for each query, on average, second looks included
     error_m: tuple[float, ...] | None  # the lower quartile, the median and the upper quartile
+    by: str  # "scan", as the command does it; or "order", as the dissertation does: all photos, by the first look
+    misplaced: int  # of those located
+    lost_to_scan: float | None  # against everything, by `scan`
+    landmarks_lost: float | None  # the same, among the queries of landmarks
 
 
 @dataclass(frozen=True)
 class TradeOff:
-    """The share of located queries that is lost if only the start of an order is kept."""
+    """The share of located queries that is lost if only the start of an order is kept, by the first look."""
 
     order: str
     compression: tuple[float, ...]
@@ -58,6 +82,7 @@ class CompressionScores:
     queries: int
     scans: tuple[ScanScores, ...]
     trade_offs: tuple[TradeOff, ...]
+    landmark_queries: int
 
     def charts(self) -> list[Chart]:
         curves = {curve.order: (curve.compression, curve.lost) for curve in self.trade_offs}
@@ -75,15 +100,16 @@ def evaluate_compression(
 ) -> CompressionScores:
     """Keep some photos out as queries, compress the rest, and scan. Only photos with a position take part.
 
-    The queries and their matches have no say in the ranking, and no owner is on both sides.
+    The queries and their matches have no say in the choice of views, and no owner is on both sides. Each compressed
+    collection is really made, in a temporary folder.
 
     Args:
         collection: A `Collection`, or its folder.
         compressions: The ways of compressing to compare.
         queries: How many photos to keep out.
         seed: Another number keeps other photos out.
-        against: The edges of an exhaustive run, to look the answers up in. Without them, queries are matched as they
-            are scanned.
+        against: The edges of an exhaustive run, in which the dissertation's scans look their answers up. Without
+            them, those match each query with up to every photo.
         progress: What to report the stages to.
 
     Returns:
@@ -94,41 +120,61 @@ def evaluate_compression(
         >>> scores = evaluate_compression(collection, queries=1)
     """
     progress, random = progress or Progress(), np.random.default_rng(within("seed", seed, 0, math.inf))
-    with reading(collection) as snapshot:
-        columns, settings, contents = snapshot.columns, snapshot.store.settings, snapshot.node_contents.tolist()
-        database = nodes_with_position(snapshot)
-        asking = _keep_out(database, columns.owner[columns.photo_of_node], queries, random)
-        inputs = ranking_inputs_on(snapshot, snapshot.graph.within(database))
-        features = FeatureReader.of(snapshot.store)
-        known = read_graph(snapshot, against, progress) if against else None
-        lat, lon = columns.lat[columns.photo_of_node], columns.lon[columns.photo_of_node]
+    with contextlib.ExitStack() as scratch:
+        with reading(collection) as snapshot:
+            columns, settings, contents = snapshot.columns, snapshot.store.settings, snapshot.node_contents.tolist()
+            lat, lon = columns.lat[columns.photo_of_node], columns.lon[columns.photo_of_node]
+            database = nodes_with_position(snapshot)
+            asking = _keep_out(database, columns.owner[columns.photo_of_node], queries, random)
+            paths = [photo.path for photo in snapshot.photos(columns.photo_of_node[asking])]
+            features, whole = FeatureReader.of(snapshot.store), Scanner(snapshot, database)
+            known = read_graph(snapshot, against, progress) if against else None
+            inputs = ranking_inputs_on(snapshot, snapshot.graph.within(database))
+            views = functools.partial(kept_views, inputs, among=database, pinned=_NO_PINS, points=points_of(lat, lon))
+            kept = [views(compression) for compression in compressions]
+            scans = [scratch.enter_context(_compressed(snapshot, nodes, progress)) for nodes in kept]
 
-    def matches_of(query: int) -> Callable[[int], bool]:
-        if known:
-            return set(known.matches(query).tolist()).__contains__
-        asked = features.photo(contents[query])
-        return functools.cache(lambda photo: len(verify(asked, features.photo(contents[photo]), settings).inliers) > 0)
+        everything = random.permutation(np.flatnonzero(database))
+        methods = dict.fromkeys(compression.method for compression in (_DISSERTATION, *compressions))
+        curves = {"random": everything} | {method: views(Compression(method, support=0)) for method in methods}
+        orders = [order.tolist() for order in (views(_DISSERTATION), *curves.values())]
+        scans.append(_scan_of(whole, np.arange(len(contents))))
 
-    def views(compression: Compression) -> IntArray:
-        return kept_views(inputs, compression, among=database, pinned=_NO_PINS)
+        def ask(query: Node, path: str) -> list[_Outcome]:
+            photo = features.photo(contents[query])
+            closer = CloserPhoto(photo, functools.partial(_grey, photo, path, settings))
+            matches = functools.cache(
+                set(known.matches(query).tolist()).__contains__
+                if known
+                else lambda other: len(verify(photo, features.photo(contents[other]), settings).inliers) > 0
+            )
+            by_scan = [scan(closer, lambda: whole.alike and whole.alike.stored(query)) for scan in scans]
+            return by_scan + [_in_order(order, matches) for order in orders]
 
-    everything = random.permutation(np.flatnonzero(database))
-    scans = {"everything": everything} | {_name(compression): views(compression) for compression in compressions}
-    whole = {"random": everything} | {c.method: views(Compression(c.method, support=0)) for c in compressions}
-    orders = {**{("scan", name): o for name, o in scans.items()}, **{("whole", name): o for name, o in whole.items()}}
-    first = _first_matches(asking, orders, matches_of, progress)
-    locatable = int((first["scan", "everything"] < len(everything)).sum())
+        outcomes = []
+        with threads(None) as (executor, _), progress.stage("Scanning for queries", len(asking)) as advance:
+            for outcome in executor.map(ask, asking.tolist(), paths):
+                outcomes.append(outcome)
+                advance(1)
+
+    by_scan, (dissertation, *by_order) = np.split(np.array(outcomes).transpose(1, 2, 0), [len(scans)])
+    scenes = columns.scene[asking]
+    is_landmark = (scenes > 0) & (np.bincount(columns.scene)[scenes] >= LANDMARK_PHOTOS)
+    judge = _Judge(asking, is_landmark, lat, lon, len(everything), by_order[0], by_scan[-1])
     return CompressionScores(
         len(everything),
         len(asking),
-        tuple(
-            _score(name, order, first["scan", name], asking, lat, lon, len(everything), locatable)
-            for name, order in scans.items()
+        (
+            judge.score("everything", "order", len(everything), by_order[0]),
+            *(
+                judge.score(_name(compression), "scan", len(nodes), found)
+                for compression, nodes, found in zip(compressions, kept, by_scan[:-1], strict=True)
+            ),
+            judge.score("everything", "scan", len(everything), by_scan[-1]),
+            judge.score(_name(_DISSERTATION), "order", len(orders[0]), dissertation),
         ),
-        tuple(
-            _trade_off(name, len(order), first["whole", name], len(everything), locatable)
-            for name, order in whole.items()
-        ),
+        tuple(judge.trade_off(name, len(curves[name]), found) for name, found in zip(curves, by_order, strict=True)),
+        int(is_landmark.sum()),
     )
 
 
@@ -156,52 +202,87 @@ def _name(compression: Compression) -> str:
     )
 
 
-def _first_matches(
-    queries: IntArray,
-    orders: Mapping[tuple[str, str], IntArray],
-    matches_of: Callable[[int], Callable[[int], bool]],
-    progress: Progress,
-) -> dict[tuple[str, str], IntArray]:
-    """For each order, where each query's first match stands in it; its length where there is none."""
-    lists = [order.tolist() for order in orders.values()]
-
-    def scan(query: int) -> list[int]:
-        matches = matches_of(query)
-        return [next((place for place, photo in enumerate(order) if matches(photo)), len(order)) for order in lists]
-
-    places = []
-    with threads(None) as (executor, _), progress.stage("Scanning for queries", len(queries)) as advance:
-        for found in executor.map(scan, queries.tolist()):
-            places.append(found)
-            advance(1)
-    return dict(zip(orders, np.array(places).T, strict=True))
+_Scan: TypeAlias = Callable[[CloserPhoto, Embed], _Outcome]
 
 
-def _score(
-    name: str,
-    order: IntArray,
-    first: IntArray,
-    queries: IntArray,
-    lat: FloatArray,
-    lon: FloatArray,
-    photos: int,
-    locatable: int,
-) -> ScanScores:
-    is_located = first < len(order)
-    asked, matched = queries[is_located], order[first[is_located]]
-    errors = metres_between(lat[asked], lon[asked], lat[matched], lon[matched])
-    return ScanScores(
-        scanned=name,
-        photos=len(order),
-        compression=round(1 - len(order) / photos, 4),
-        located=len(asked),
-        lost=share(locatable - len(asked), locatable),
-        matches_tried=round(float(np.minimum(first + 1, len(order)).mean()), 1),
-        error_m=tuple(np.percentile(errors, [25, 50, 75]).round(1).tolist()) if len(errors) else None,
-    )
+@contextlib.contextmanager
+def _compressed(snapshot: Snapshot, views: IntArray, progress: Progress) -> Iterator[_Scan]:
+    """The scan of a collection of only these views, which has its own index."""
+    if not len(views):
+        yield lambda query, embed: (0, -1)
+        return
+    node_of = dict(zip(snapshot.node_contents[views].tolist(), views.tolist(), strict=True))
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        copy_views(snapshot, views, Path(folder))
+        check(Path(folder), progress=progress)
+        with reading(folder) as small:
+            nodes = np.array([node_of[content] for content in small.node_contents.tolist()])
+            yield _scan_of(Scanner(small, nodes_with_position(small)), nodes)
 
 
-def _trade_off(name: str, length: int, first: IntArray, photos: int, locatable: int) -> TradeOff:
-    kept = np.unique(np.geomspace(1, length, _CURVE_POINTS).round()) if locatable else np.empty(0)
-    lost = 1 - np.searchsorted(np.sort(first), kept) / max(locatable, 1)
-    return TradeOff(name, tuple((1 - kept / photos).round(4).tolist()), tuple(lost.round(4).tolist()))
+def _scan_of(scanner: Scanner, nodes: IntArray) -> _Scan:
+    """`nodes` are the whole collection's numbers for the scanner's."""
+
+    def scan(query: CloserPhoto, embed: Embed) -> _Outcome:
+        tried, view, _ = scanner.first_match(query, embed)
+        return tried, -1 if view is None else nodes.item(view)
+
+    return scan
+
+
+def _in_order(order: Sequence[int], matches: Callable[[int], bool]) -> _Outcome:
+    return next(((tried, photo) for tried, photo in enumerate(order, 1) if matches(photo)), (len(order), -1))
+
+
+def _grey(photo: DescribedPhoto, path: str, settings: Settings) -> Grey:
+    """What a second look sees of a query: its file, as in `scan`, or its thumbnail if that is out of reach."""
+    try:
+        return QueryImage.of(read_original(path), settings).closer().picture.grey
+    except UnreadablePhoto:
+        return photo.picture()
+
+
+@dataclass(frozen=True, eq=False)
+class _Judge:
+    """Scores outcomes, which have shape (2, queries)."""
+
+    queries: IntArray
+    is_landmark: BoolArray
+    lat: FloatArray
+    lon: FloatArray
+    photos: int
+    in_order: IntArray  # the outcomes on everything
+    by_scan: IntArray
+
+    def score(self, name: str, by: str, photos: int, outcomes: IntArray) -> ScanScores:
+        errors = self._errors(outcomes)
+        errors = errors[np.isfinite(errors)]
+        return ScanScores(
+            scanned=name,
+            photos=photos,
+            compression=round(1 - photos / self.photos, 4),
+            located=len(errors),
+            lost=self._lost(outcomes, self.in_order),
+            matches_tried=round(float(outcomes[0].mean()), 1),
+            error_m=tuple(np.percentile(errors, [25, 50, 75]).round(1).tolist()) if len(errors) else None,
+            by=by,
+            misplaced=int((errors > MISPLACED_METRES).sum()),
+            lost_to_scan=self._lost(outcomes, self.by_scan),
+            landmarks_lost=self._lost(outcomes, self.by_scan, self.is_landmark),
+        )
+
+    def trade_off(self, name: str, length: int, outcomes: IntArray) -> TradeOff:
+        locatable, (tried, matched) = (self.in_order[1] >= 0).sum(), outcomes
+        kept = np.unique(np.geomspace(1, length, _CURVE_POINTS).round()) if locatable else np.empty(0)
+        lost = 1 - np.searchsorted(np.sort(tried[matched >= 0]), kept, side="right") / max(locatable, 1)
+        return TradeOff(name, tuple((1 - kept / self.photos).round(4).tolist()), tuple(lost.round(4).tolist()))
+
+    def _errors(self, outcomes: IntArray) -> FloatArray:
+        """In metres; infinite for a query that was not located."""
+        lat, lon, matched = self.lat, self.lon, outcomes[1]
+        metres = metres_between(lat[self.queries], lon[self.queries], lat[matched], lon[matched])
+        return np.where(matched >= 0, metres, np.inf)
+
+    def _lost(self, outcomes: IntArray, whole: IntArray, among: BoolArray | bool = True) -> float | None:
+        ours, theirs = (((self._errors(found) <= MISPLACED_METRES) & among).sum() for found in (outcomes, whole))
+        return share(theirs - ours, theirs)
