@@ -555,7 +555,7 @@ class Collection:
         path: PathInput,
         *,
         located: bool = False,
-        method: str = "canonical",
+        method: str = "expected",
         support: int | None = None,
         keep: float | None = None,
         progress: bool | Progress = False,
@@ -565,7 +565,7 @@ class Collection:
         Args:
             path: A new or empty folder.
             located: Choose among the photos that have a position.
-            method: The ranking.
+            method: How to choose: "expected", for what new photos would match, or a ranking.
             support: Other photos that a view must stand for: 2, or 0 if `keep` is given.
             keep: Keep at most this share of the photos, such as 0.1.
             progress: True for bars on the terminal, or a `Progress` of your own.
@@ -584,7 +584,7 @@ class Collection:
         )
 
     def scan(self, *photos: "AnyPhotos") -> "list[Scanned]":
-        """Locate photos by trying the views in order, as far as the first match. It suits a compressed collection.
+        """Locate photos by trying the likeliest views, as far as the first match. It suits a compressed collection.
 
         Args:
             *photos: Paths, files' bytes, PIL images, arrays or records.

@@ -169,12 +169,13 @@ def compression(
     def table(scores: CompressionScores) -> None:
         say(f"{counted(scores.queries, 'query', 'queries')}, kept out of {counted(scores.photos, 'photo')}.\n")
         rows = (
-            (s.scanned, s.photos, _percent(s.compression), s.located, _percent(s.lost), s.matches_tried, s.error_m)
+            (s.scanned, s.by, _percent(s.compression), s.located, s.misplaced, s.matches_tried, s.error_m)
             for s in scores.scans
         )
-        print_table(
-            ["scanned", "photos", "compression", "located", "lost", "matches tried", "error quartiles (m)"], rows
-        )
+        print_table(["scanned", "by", "compression", "located", "misplaced", "tried", "error quartiles (m)"], rows)
+        say(f"\nLost, against everything. {scores.landmark_queries:,} of the queries show landmarks.\n")
+        losses = ((s.scanned, s.by, *map(_percent, (s.lost, s.lost_to_scan, s.landmarks_lost))) for s in scores.scans)
+        print_table(["scanned", "by", "against order", "against scan", "landmarks, against scan"], losses)
 
     _experiment(run, table, plot, json)
 
