@@ -21,19 +21,27 @@ _SIDE = 320
 
 def measure_thumbnail(image: Image.Image) -> Arrays:
     pixels = shrunk_pixels(image, fitted(image.size, _SIDE))
-    # Pillow's encoder would hold the GIL.
-    _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 78])
     return {
-        "jpeg": jpeg,
+        "jpeg": _encoded(pixels),
         "appearance": colour_layout(pixels),
         "fingerprint": fingerprint(pixels),
         "digest": np.frombuffer(hashlib.sha256(np.ascontiguousarray(pixels).data).digest()[:8], np.uint8),
     }
 
 
+def thumbnail_jpeg(image: Image.Image) -> NDArray[np.uint8]:
+    """The thumbnail alone, for a query. The fingerprint would wake BLAS's threads, which then spin beside ours."""
+    return _encoded(shrunk_pixels(image, fitted(image.size, _SIDE)))
+
+
+def _encoded(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Pillow's encoder would hold the GIL."""
+    return cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 78])[1]
+
+
 def grey_thumbnail(image: Image.Image) -> NDArray[np.uint8]:
     """What `thumbnail_pixels` would give in grey, had the picture been stored."""
-    return cv2.imdecode(measure_thumbnail(image)["jpeg"], cv2.IMREAD_GRAYSCALE)  # type: ignore[return-value]
+    return cv2.imdecode(thumbnail_jpeg(image), cv2.IMREAD_GRAYSCALE)  # type: ignore[return-value]
 
 
 def thumbnail_pixels(reader: ChannelReader, content: ContentId, *, as_grey: bool = False) -> NDArray[np.uint8]:

@@ -25,7 +25,7 @@ from vedute.settings import Settings, within
 from vedute.simd.threads import usable_cores
 from vedute.sources.originals import read_original
 from vedute.store.embeddings import EmbeddingTable, load_embeddings
-from vedute.store.thumbnails import measure_thumbnail
+from vedute.store.thumbnails import thumbnail_jpeg
 from vedute.vectors.batches import unit_vector
 
 Embedding = NDArray[np.float32]
@@ -105,7 +105,7 @@ def _embedded(settings: Settings, digest: str | None, photo: Any) -> Embedding:
         photo = read_original(photo.path)
     if not isinstance(photo, PhotoInput):
         raise UnreadablePhoto("it is neither a photo, nor in the collection, nor a vector")
-    jpeg = measure_thumbnail(decode(photo, max_side=settings.max_side).image)["jpeg"]  # as its own photos were seen
+    jpeg = thumbnail_jpeg(decode(photo, max_side=settings.max_side).image)  # as its own photos were seen
     model = load_model(settings.model)
     if digest not in (None, model.digest):
         raise UsageError(f"the model {settings.model} has changed since the collection was mined; mine it again")
