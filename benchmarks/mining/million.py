@@ -9,7 +9,6 @@ A million photos need 20 GB of disk.
 
 import argparse
 import functools
-import json
 import multiprocessing
 import resource
 import tempfile
@@ -64,36 +63,52 @@ class CitySigner(Signer):
             yield Signed(cities.signatures(number, is_query=words > 1), assigned)
 
 
-def fit(collection, photos, is_exact, folder):
-    """Leave in the folder the cities, their vocabulary, one city's true pairs, and the cost of real features."""
-    if is_exact:
-        vocabularies.SHORTLIST = 2**20
-    store = Store(collection)
-    features = FeatureReader.of(store)
-    contents = features.in_stored_order(np.concatenate(StoredIndex.of(store).load_keys(store.shards)).tolist())
-    pool = np.concatenate([features[content].descriptors for content in contents])
-    centres = centres_for(len(pool) * photos // len(contents))
-    started = time.process_time()
-    vocabulary = ProductVocabulary.train(pool[:: max(1, len(pool) // samples_for(centres))], centres)
-    training = time.process_time() - started
-
-    with open_for_writing(folder / "vocabulary") as scratch:
-        index = StoredIndex(scratch.shards.write("vocabulary", {"centres": vocabulary.centres}), photos, [])
-        started, indexed, asked = time.process_time(), [], []
+def real_signatures(collection, centres, most=None):
+    """Each real photo's signatures in the index and as a query. As in mining, it is read twice and assigned once."""
+    store, vocabulary = Store(collection), ProductVocabulary(centres)
+    features, contents = FeatureReader.of(store), real_contents(store)[:most]
+    with tempfile.TemporaryDirectory() as folder, open_for_writing(Path(folder)) as scratch:
+        index = StoredIndex(scratch.shards.write("vocabulary", {"centres": centres}), 0, [])
         signed = Signer(index, features, ChannelReader(scratch.shards, {})).sign(contents, words=QUERY_WORDS)
-        for content, (signatures, assigned) in zip(contents, signed, strict=True):
-            photo = features[content]  # mining too reads it twice, and assigns it once
+        for content, (asked, assigned) in zip(contents, signed, strict=True):
+            photo = features[content]
             kept = slice(None) if photo.masked is None else ~photo.masked
-            indexed.append(encode(photo.unmasked_descriptors, assigned[kept, :1], vocabulary)[0])
-            asked.append(signatures)
-        signing = time.process_time() - started
+            yield encode(photo.unmasked_descriptors, assigned[kept, :1], vocabulary)[0], asked
+
+
+def real_contents(store):
+    return FeatureReader.of(store).in_stored_order(
+        np.concatenate(StoredIndex.of(store).load_keys(store.shards)).tolist()
+    )
+
+
+def time_signing(collection, centres):
+    """The CPU seconds a photo, in a task of the usual size."""
+    list(real_signatures(collection, centres, 1))  # loads the kernels
+    started = time.process_time()
+    photos = sum(1 for _ in real_signatures(collection, centres, 1024))
+    return (time.process_time() - started) / photos
+
+
+def fit(collection, photos, folder):
+    """Leave in the folder the cities, and then their vocabulary and one city's true pairs."""
+    store = Store(collection)
+    features, contents = FeatureReader.of(store), real_contents(store)
+    pool = np.concatenate([features[content].descriptors for content in contents])
+    count, started = centres_for(len(pool) * photos // len(contents)), time.process_time()
+    centres = ProductVocabulary.train(pool[:: max(1, len(pool) // samples_for(count))], count).centres
+    training = time.process_time() - started
 
     pairs = pair_table.edge_table(store).numbered(contents).pairs
     scenes = connected_components(coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(contents),) * 2))[1]
-    fit_cities(indexed, asked, len(vocabulary), scenes).save(folder / "cities.npz")
-    np.savez(folder / "truth.npz", centres=vocabulary.centres, pairs=pairs, photos=len(contents))
-    costs = {"Training the vocabulary": training / photos, "Signing real features": signing / len(contents)}
-    (folder / "costs.json").write_text(json.dumps(costs))
+    fit_cities(*zip(*real_signatures(collection, centres), strict=True), count**2, scenes).save(folder / "cities.npz")
+    np.savez(folder / "truth.npz", centres=centres, pairs=pairs, photos=len(contents), training=training)
+
+
+def start_worker(is_exact):
+    threadpool_limits(1)
+    if is_exact:
+        vocabularies.SHORTLIST = 2**20
 
 
 def recall(predicted, true_pairs, city, queries):
@@ -103,10 +118,12 @@ def recall(predicted, true_pairs, city, queries):
     return len(found) / len(truth), len(np.unique(found)) / len(np.unique(truth))
 
 
-def mine(run, model, photos, waves):
+def mine(run, collection, model, photos, waves):
     store, count = run.store, run.settings.candidates
     with np.load(model / "truth.npz") as truth:
         centres, true_pairs, city = truth["centres"], truth["pairs"], int(truth["photos"])
+        costs = {"Training the vocabulary": float(truth["training"]) / photos}
+    costs["Signing real features"] = run.executor.submit(time_signing, collection, centres).result()
     unique_ids = np.sort(times(np.arange(photos), SCATTER)).tolist()
     with store.catalogue.writing():  # the coordinator holds these, although nothing reads the shards
         for channel in (*run.settings.features, THUMBNAILS):
@@ -120,7 +137,7 @@ def mine(run, model, photos, waves):
         features, assigned = FeatureReader.of(store, contents), ChannelReader(store.shards, run.assigned)
         return CitySigner(index, features, assigned, model / "cities.npz")
 
-    costs, started = json.loads((model / "costs.json").read_text()), cpu_seconds()
+    started = cpu_seconds()
     index = StoredIndex(store.shards.write("vocabulary", {"centres": centres}), photos, [])
     add_photos(run, signer(index), unique_ids)
     costs["Indexing"] = (cpu_seconds() - started) / photos
@@ -160,20 +177,26 @@ def main():
     pool = functools.partial(
         ProcessPoolExecutor,
         mp_context=multiprocessing.get_context("spawn"),
-        initializer=threadpool_limits,
-        initargs=[1],
+        initializer=start_worker,
+        initargs=[options.exact],
     )
     with tempfile.TemporaryDirectory(dir=options.work) as temporary:
         model = (options.work or Path(temporary)) / f"cities-{options.photos}{'-exact' * options.exact}"
-        if not (model / "costs.json").exists():
+        if not (model / "truth.npz").exists():
             model.mkdir(exist_ok=True)
             with pool(1) as apart:
-                apart.submit(fit, options.collection, options.photos, options.exact, model).result()
+                apart.submit(fit, options.collection, options.photos, model).result()
         with pool(WORKERS) as workers, open_for_writing(Path(temporary, "collection")) as store:
             with store.catalogue.writing():
                 store.remember(Settings())
             private, stopwatch = watch_memory(psutil.Process(), private_bytes), Stopwatch()
-            mine(Run(store, store.settings, workers, WORKERS, stopwatch), model, options.photos, options.waves)
+            mine(
+                Run(store, store.settings, workers, WORKERS, stopwatch),
+                options.collection,
+                model,
+                options.photos,
+                options.waves,
+            )
     usage = resource.getrusage(resource.RUSAGE_SELF)
     print("CPU s:", ", ".join(f"{title.lower()} {seconds:.1f}" for title, seconds in stopwatch.seconds.items()))
     print(f"The coordinator: {time.process_time():.0f} CPU s, and at most {peak_megabytes(usage):,.0f} MB")
