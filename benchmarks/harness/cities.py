@@ -26,7 +26,6 @@ _BLOCK = 1024  # ranks
 _SPREAD = 2**31 - 1  # a prime, which turns ranks into words without putting the common ones together
 _RANDOM_CODES = 2**16
 _CALIBRATING_QUERIES = 300
-_RARE = 8  # unrelated photos that have a word. In a large collection, a query drops the commoner words
 
 
 class Entries(NamedTuple):
@@ -93,28 +92,37 @@ def _move(ranks, codes, words, random_codes, city):
 class Chance(NamedTuple):
     """How some queries meet unrelated photos."""
 
-    holders: np.ndarray  # of each of their words
-    apart: np.ndarray  # the differing bits of each two codes that meet in a rare word
+    holders: np.ndarray  # of each of their entries' words
+    entries: np.ndarray  # of each meeting
+    apart: np.ndarray  # the bits in which its two codes differ
 
     @classmethod
     def of(cls, queries, indexed, is_unrelated):
         ours, theirs = _meetings(queries.words, indexed.words)
         kept = is_unrelated[queries.owners()[ours], indexed.owners()[theirs]]
-        holders = np.bincount(ours[kept], minlength=len(queries.words))
-        kept &= holders[ours] <= _RARE
-        return cls(holders, queries.codes[ours[kept]] ^ indexed.codes[theirs[kept]])
+        ours, theirs = ours[kept], theirs[kept]
+        return cls(np.bincount(ours, minlength=len(queries.words)), ours, queries.codes[ours] ^ indexed.codes[theirs])
 
     @property
     def commonness(self):
         return np.log1p(self.holders).mean()
 
+    def in_rarest(self, commonness, count):
+        """`apart` for so many meetings in the least common words, which are the ones that prediction reads."""
+        shuffled = np.random.default_rng(0).permutation(len(self.entries))
+        return self.apart[shuffled[np.argsort(commonness[self.entries[shuffled]], kind="stable")[:count]]]
 
-def fit_cities(indexed, asked, words, scenes):
-    """Fit to real photos' signatures, where those of different `scenes` are unrelated. Prints how well it went."""
+
+def fit_cities(indexed, asked, words, scenes, *, entries):
+    """Fit to real photos' signatures, where those of different `scenes` are unrelated. Prints how well it went.
+
+    `entries` is how many a query will be able to read in each city.
+    """
     sample = np.arange(0, len(asked), max(1, len(asked) // _CALIBRATING_QUERIES))
     real_queries, real_index, asked = Entries.of([asked[n] for n in sample]), Entries.of(indexed), Entries.of(asked)
-    is_unrelated = scenes[sample, None] != scenes
+    is_unrelated, read = scenes[sample, None] != scenes, entries * len(sample)
     real = Chance.of(real_queries, real_index, is_unrelated)
+    real_shares = _shares(real.in_rarest(real.holders, read))
 
     codes, split = np.r_[real_index.codes, asked.codes], [len(real_index.codes)]
     _, firsts, word = np.unique(np.r_[real_index.words, asked.words], return_index=True, return_inverse=True)
@@ -130,40 +138,39 @@ def fit_cities(indexed, asked, words, scenes):
         ranks[order] = np.arange(len(keys)) + (words - len(keys)) * np.exp(-keys[order] / blur)
         parts = zip((real_index, asked), np.split(ranks[word], split), relative, strict=True)
         cities = Cities(*(Entries(entries.starts, *own) for entries, *own in parts), words, random_codes)
-        queries = cities.moved(0, Entries.of([cities.asked.photo(n) for n in sample]))
-        return cities, queries, cities.moved(1, cities.indexed)
+        ranked = Entries.of([cities.asked.photo(n) for n in sample])
+        met = cities.moved(0, ranked), cities.moved(1, cities.indexed)
+        return cities, met, Chance.of(*met, is_unrelated), -ranked.words
 
     low, high = 0.1, 10
     for _ in range(7):
         blur = np.sqrt(low * high)
-        plain = Chance.of(*cities_with(blur, np.zeros(_RANDOM_CODES, np.uint64))[1:], is_unrelated)
+        *_, plain, commonness = cities_with(blur, np.zeros(_RANDOM_CODES, np.uint64))
         low, high = (blur, high) if plain.commonness > real.commonness else (low, blur)
-    a, b = np.random.default_rng(0).integers(_RANDOM_CODES, size=(2, len(plain.apart)))
-    tables = itertools.starmap(_random_codes, itertools.product(np.linspace(0.35, 0.9, 12), (0, 0.25, 0.5, 1, 2)))
+    apart = plain.in_rarest(commonness, read)[:: max(1, read // 200_000)]
+    a, b = np.random.default_rng(0).integers(_RANDOM_CODES, size=(2, len(apart)))
 
     def misfit(table):
         """Codes that lie too far apart would flatter both recall and speed, so they count for more."""
-        errors = np.log(_shares(plain.apart ^ table[a] ^ table[b]) / _shares(real.apart))
+        errors = np.log(_shares(apart ^ table[a] ^ table[b]) / real_shares)
         return np.maximum(errors, -8 * errors).sum()
 
-    table = min(tables, key=misfit)
-    cities, *synthetic = cities_with(blur, table)
-    _describe("Real", real_queries, real_index, words, is_unrelated)
-    _describe("Synthetic", *synthetic, words, is_unrelated)
+    biases = itertools.product(np.linspace(0.35, 0.9, 12), (0, 0.25, 0.5, 1, 2))
+    cities, met, chance, commonness = cities_with(blur, min(itertools.starmap(_random_codes, biases), key=misfit))
+    _describe("Real", real_queries, real_index, words, is_unrelated, real, real_shares)
+    _describe("Synthetic", *met, words, is_unrelated, chance, _shares(chance.in_rarest(commonness, read)))
     return cities
 
 
-def _describe(title, queries, indexed, words, is_unrelated):
-    chance, photos = Chance.of(queries, indexed, is_unrelated), range(len(indexed.starts) - 1)
+def _describe(title, queries, indexed, words, is_unrelated, chance, shares):
+    photos = range(len(indexed.starts) - 1)
     index = InvertedFile([invert(list(map(indexed.photo, photos)), photos, words=words)])
     best = np.median([index.scores(queries.photo(n))[others].max() for n, others in enumerate(is_unrelated)])
-    within = ", ".join(
-        f"{share:.2%} within {bits}" for share, bits in zip(_shares(chance.apart), DISTANCES, strict=True)
-    )
+    within = ", ".join(f"{share:.2%} within {bits}" for share, bits in zip(shares, DISTANCES, strict=True))
     print(
-        f"{title}: unrelated photos share {chance.holders.sum() / is_unrelated.sum():.2f} words. Of a query's words, "
-        f"{np.mean(chance.holders == 0):.1%} meet none and {np.mean(chance.holders > _RARE):.1%} more than {_RARE}. "
-        f"Of the rarer ones' codes, {within} bits. A query's best unrelated score is {best:.5f}, in the median.",
+        f"{title}: unrelated photos share {chance.holders.sum() / is_unrelated.sum():.2f} words, and "
+        f"{np.mean(chance.holders == 0):.1%} of a query's words meet none. Of the codes that it reads, {within} bits. "
+        f"Its best unrelated score is {best:.5f}, in the median.",
         flush=True,
     )
 

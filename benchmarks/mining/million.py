@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness.cities import Cities, fit_cities
 from benchmarks.harness.timing import peak_megabytes, private_bytes, watch_memory
 from benchmarks.mining.scale import Stopwatch, cpu_seconds
-from vedute.mining.predictors.asmk import shortlists, wave_size
+from vedute.mining.predictors.asmk import ENTRIES_A_QUERY, shortlists, wave_size
 from vedute.mining.run import Run
 from vedute.mining.signing import Signed, Signer
 from vedute.mining.stages.index import add_photos
@@ -101,7 +101,8 @@ def fit(collection, photos, folder):
 
     pairs = pair_table.edge_table(store).numbered(contents).pairs
     scenes = connected_components(coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(contents),) * 2))[1]
-    fit_cities(*zip(*real_signatures(collection, centres), strict=True), count**2, scenes).save(folder / "cities.npz")
+    signed = zip(*real_signatures(collection, centres), strict=True)
+    fit_cities(*signed, count**2, scenes, entries=ENTRIES_A_QUERY * len(contents) // photos).save(folder / "cities.npz")
     np.savez(folder / "truth.npz", centres=centres, pairs=pairs, photos=len(contents), training=training)
 
 

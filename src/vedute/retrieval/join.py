@@ -17,7 +17,7 @@ from vedute.simd.compiler import kernel
 from vedute.simd.lanes import count_bits
 
 _HIT = np.dtype([("photo", np.uint32), ("weight", np.float32)])
-_HITS_AN_ENTRY = 8  # a first guess, for the size of a buffer
+_HITS_AN_ENTRY = 16  # about twice what a query's entry gets; room that is never written costs nothing
 
 
 class Queries(NamedTuple):
@@ -60,15 +60,15 @@ def find_hits(
     asking = starts, numbers.take(order), codes.take(order), read_only(weights.words[words.start : words.stop])
 
     room = _HITS_AN_ENTRY * len(asked)
-    owners, hits, count, first_photo = np.empty(room, np.int32), np.empty(room, _HIT), 0, 0
+    owners, hits, count, first_photo = np.empty(room, np.int32), np.empty(room, np.uint64), 0, 0
     for segment in segments:
         lists = map(read_only, (segment.starts_of(words), segment.remainders, segment.photos, segment.codes))
         arguments = *lists, first_photo, *asking, ASMK_STAR.selectivity
-        while (after := _join(*arguments, owners, hits, count)) > len(hits):
-            owners, hits = np.resize(owners, 2 * after), np.resize(hits, 2 * after)
+        while (after := _join(*arguments, owners, hits.view(_HIT), count)) > len(hits):
+            owners, hits = (np.pad(column[:count], (0, 2 * after)) for column in (owners, hits))
         count, first_photo = after, first_photo + len(segment.keys)
     starts, order = group(owners[:count], queries)
-    return Hits(starts, hits.view(np.uint64).take(order))
+    return Hits(starts, hits.take(order))
 
 
 def add_up(

@@ -24,12 +24,12 @@ from vedute.store.index import QUERY_WORDS, StoredIndex
 from vedute.store.pair_table import Pairs
 from vedute.store.shards import Shards
 
+ENTRIES_A_QUERY = 250_000  # common words would otherwise cost each photo more as the collection grows
 MAX_UNJOINED_PHOTOS = 2 * SEGMENT_PHOTOS  # in the index
 MAX_UNJOINED_QUERIES = 256  # so few are scored one by one sooner than the whole index is read
 MIN_WAVE = 8192  # queries
 
 _FEW_PHOTOS = 64  # up to here, trying every pair costs little more than predicting
-_ENTRIES_A_QUERY = 250_000  # common words would otherwise cost each photo more as the collection grows
 _WAVES = 32  # each reads the index once, and leaves about 150 KB a query on disk until it ends
 _QUERIES_A_TASK = 512
 
@@ -107,7 +107,7 @@ def _score(contents: Sequence[ContentId], signer: Signer, places: NDArray[np.int
 def _queries(contents: Sequence[ContentId], signer: Signer) -> Iterator[Signatures]:
     weights = signer.index.load_weights(signer.shards)
     for signed in signer.sign(contents, words=QUERY_WORDS):
-        yield rarest(signed.signatures, weights, entries=_ENTRIES_A_QUERY)
+        yield rarest(signed.signatures, weights, entries=ENTRIES_A_QUERY)
 
 
 def _in_waves(run: Run, signer: Signer, keys: NDArray, places: NDArray, choice: _Choice) -> Iterator[Scored]:
