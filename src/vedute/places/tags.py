@@ -36,6 +36,7 @@ def spelling_key(name: str) -> str:
     return "".join(words_of(name))
 
 
+@lru_cache(2**16)
 def are_alike(a: str, b: str) -> bool:
     """Whether under a fifth of the letters of two folded names differ (Levenshtein), and none of their digits."""
     allowed = (max(len(a), len(b)) - 1) // 5

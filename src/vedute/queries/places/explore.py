@@ -1,5 +1,6 @@
 """What a map shows: the photos' positions, and the most photographed scenes with their names."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from vedute.settings import within
 from vedute.store.summary import Columns, Photo, label_key
 from vedute.views.graph import FloatArray, IntArray
 
+_SCENES_AT_ONCE = 256
 _SAMPLE = 24  # photos of a scene whose tags and titles are read
 _NEXT_TO = 150.0  # metres, within which an article may name a scene that does not mention it
 
@@ -81,7 +83,21 @@ def scene_names(
     """Name some scenes, or all: as `name_scene` does, or else with a plain name for what they show."""
     articles, last = Articles(gazetteer, wikipedia), len(snapshot.columns.scene_views)
     chosen = range(1, last + 1) if scenes is None else [within("scene", scene, 1, last) for scene in scenes]
+    for start in range(0, len(chosen) if len(snapshot.columns.tag_keys) else 0, _SCENES_AT_ONCE):
+        _read_labels(snapshot, [scene - 1 for scene in chosen[start : start + _SCENES_AT_ONCE]])
     return {scene: _any_name(snapshot, scene, articles) for scene in chosen}
+
+
+def _read_labels(snapshot: Snapshot, rows: Sequence[int]) -> None:
+    """Fill in the atlas's labels for those scenes that have none yet."""
+    atlas = atlas_of(snapshot)
+    if not (samples := {row: atlas.sample(row) for row in rows if row not in atlas.labels}):
+        return
+    found = iter(snapshot.photos(itertools.chain.from_iterable(samples.values())))
+    for row, sample in samples.items():
+        photos = list(itertools.islice(found, len(sample)))
+        tags = own_tags(snapshot.columns, frequent_tags(photos), len(photos), int(atlas.size[row]))
+        atlas.labels[row] = tags, [photo for photo in photos if photo.title]
 
 
 def _any_name(snapshot: Snapshot, scene: int, articles: Articles) -> SceneName:
@@ -93,10 +109,7 @@ def _any_name(snapshot: Snapshot, scene: int, articles: Articles) -> SceneName:
 def name_scene(snapshot: Snapshot, scene: int, articles: Articles) -> SceneName:
     """After an article that it mentions, else its own tag, else the sight at its subject."""
     atlas, row = atlas_of(snapshot), scene - 1
-    if row not in atlas.labels:
-        photos = snapshot.photos(atlas.sample(row))
-        tags = own_tags(snapshot.columns, frequent_tags(photos), len(photos), int(atlas.size[row]))
-        atlas.labels[row] = tags, [photo for photo in photos if photo.title]
+    _read_labels(snapshot, [row])
     tags, titled = atlas.labels[row]
     tag = tags[0].name if tags else None
     if np.isnan(atlas.lat[row]) or not articles.are_wanted:
@@ -127,7 +140,9 @@ def own_tags(columns: Columns, tags: Sequence[Tag], sample: int, size: int) -> l
     scored = []
     for tag in tags:
         keys = {label_key(spelling) for spelling in tag.spellings}
-        uses = sum(int(np.diff(columns.tag_keys.searchsorted([key, key + 1]))[0]) for key in keys)
+        uses = sum(
+            int(columns.tag_keys.searchsorted(key, "right") - columns.tag_keys.searchsorted(key)) for key in keys
+        )
         inside = tag.photos / sample
         outside = max(0, uses - inside * size) / max(1, len(columns.node) - size)
         if inside >= 2 * outside:
