@@ -98,7 +98,7 @@ def announcing_compilation(progress: Progress) -> Iterator[None]:
 
     def tell() -> None:
         if once.acquire(blocking=False):
-            progress.note("Compiling kernels for this CPU. This takes some seconds, and happens only once.")
+            progress.note("Compiling kernels for this CPU. This may take a minute, and happens only once.")
 
     with when_compiling(tell):
         yield
