@@ -1,23 +1,30 @@
 """Parts against people's: python -m benchmarks.shapes.parts FOLDER
 
 FOLDER holds shapes/NAME.json and majority/NAME.json from the 2D Shape Structure dataset (Carlier et al. 2016).
+Errors are cross-validated by class. The last line is the weights fitted to all shapes, for vedute/shapes/salience.py.
 """
 
 import argparse
 import json
-from collections.abc import Callable
+from collections import defaultdict
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import cv2
 import numpy as np
 from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
+from scipy.stats import sem
 
+from benchmarks.shapes.limbs import example, fit
 from vedute.evaluation.partitions import compare_partitions
-from vedute.shapes import SALIENCES, decompose
+from vedute.shapes import decompose
+from vedute.shapes.salience import limbs
 
 SIDE = 400
+FOLDS = 5
+DEPTHS = (0.01, 0.02, 0.03, 0.04, 0.06, 0.09, 0.13)
 
 
 def read_labels(folder: Path, name: str) -> np.ndarray:
@@ -33,15 +40,6 @@ def read_labels(folder: Path, name: str) -> np.ndarray:
     for triangle, part in zip(triangles, parts, strict=True):
         cv2.fillConvexPoly(labels, np.rint(points[triangle] * 16).astype(np.int32), int(part) + 1, shift=4)
     return labels
-
-
-def halves(folder: Path) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Alternate classes, so that no camel is tuned on while another is reported."""
-    classes: dict[str, list[np.ndarray]] = {}
-    for name in sorted(path.name for path in (folder / "shapes").glob("*.json")):
-        classes.setdefault(name.split("-")[0], []).append(read_labels(folder, name))
-    groups = list(classes.values())
-    return [shape for group in groups[::2] for shape in group], [shape for group in groups[1::2] for shape in group]
 
 
 def by_defects(mask: np.ndarray, depth: float) -> np.ndarray:
@@ -61,23 +59,45 @@ def by_defects(mask: np.ndarray, depth: float) -> np.ndarray:
     return ndimage.label(canvas)[0][tuple(nearest)] * mask
 
 
-def errors(method: Callable[[np.ndarray], np.ndarray], truths: list[np.ndarray]) -> tuple[float, float]:
-    scores = [compare_partitions(method(truth > 0), truth) for truth in truths]
-    return np.mean([score.rand for score in scores]), np.mean([score.hamming for score in scores])
+def errors(labels: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
+    found = compare_partitions(labels, truth)
+    return found.rand, found.hamming
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    tuning, held_out = halves(parser.parse_args().folder)
-    depth = min(
-        (0.01, 0.02, 0.04, 0.06, 0.09, 0.13), key=lambda depth: errors(partial(by_defects, depth=depth), tuning)
+    folder = parser.parse_args().folder
+    names = sorted(path.name for path in (folder / "shapes").glob("*.json"))
+    examples = [example(read_labels(folder, name)) for name in names]
+    # No camel is fitted to while another is scored.
+    folds = np.unique([name.split("-")[0] for name in names], return_inverse=True)[1] % FOLDS
+    defects = np.array(
+        [[errors(by_defects(each.truth > 0, depth), each.truth) for depth in DEPTHS] for each in examples]
     )
-    methods = {"whole": lambda mask: mask, f"convexity defects ({depth})": partial(by_defects, depth=depth)}
-    methods |= {name: lambda mask, name=name: decompose(mask, salience=name).labels for name in SALIENCES}
-    print(f"{'Rand, Hamming':28}{len(tuning)} for tuning   {len(held_out)} held out")
-    for name, method in methods.items():
-        print(f"{name:28}" + "    ".join("{:.3f}, {:.3f}".format(*errors(method, half)) for half in (tuning, held_out)))
+    rows = defaultdict(list)
+    for fold in range(FOLDS):
+        weights = fit(list(compress(examples, folds != fold)))
+        best = defects[folds != fold, :, 0].mean(axis=0).argmin()
+        print(f"fold {fold}: depth {DEPTHS[best]}, weights {weights.tolist()}")
+        rows["convexity defects"].extend(defects[folds == fold, best])
+        for each in compress(examples, folds == fold):
+            rows["left whole"].append(errors(each.truth > 0, each.truth))
+            for name, salience in {
+                "limbs": partial(limbs, weights=weights),
+                "short-cut": "short-cut",
+                "people's choice of our cuts": lambda _, each=each: each.raw_agreement,
+                "limbs as it ships, not held out": "limbs",
+            }.items():
+                rows[name].append(errors(decompose(each.truth > 0, salience=salience).labels, each.truth))
+    print(
+        f"{len(names)} shapes: Rand and Hamming errors, and their differences from the baseline's with standard errors"
+    )
+    for name, row in rows.items():
+        gaps = np.subtract(row, rows["convexity defects"])
+        columns = zip(np.mean(row, axis=0), gaps.mean(axis=0), sem(gaps), strict=True)
+        print(f"{name:32}" + "    ".join("{:.3f} ({:+.3f} ± {:.3f})".format(*column) for column in columns))
+    print(f"LIMB_WEIGHTS = {tuple(fit(examples).tolist())}")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ FOLDER holds silhouettes as PNG files, such as those of MPEG-7 CE-Shape-1.
 
 import argparse
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +15,21 @@ from vedute.drawing.decomposition import draw_parts
 from vedute.drawing.sheet import contact_sheet
 from vedute.shapes import as_mask, decompose
 
-CHANGES = [(17, 1), (45, 1), (90, 1), (200, 1), (0, 0.5), (0, 0.75), (0, 1.5), (0, 2)]  # degrees, scale
+CHANGES = [(17, 1), (45, 1), (200, 1), (0, 0.5), (0, 0.75), (0, 1.5), (0, 2)]  # degrees, scale
+DRAWS = 4  # of a random turn and scale together, for each shape
 
 
 def changed(mask: np.ndarray, degrees: float, scale: float) -> np.ndarray:
     image = ImageOps.expand(Image.fromarray(mask).convert("L"), 4)
     image = ImageOps.scale(image, scale, Image.Resampling.BILINEAR)
     return np.asarray(image.rotate(degrees, Image.Resampling.BILINEAR, expand=True)) > 127
+
+
+def report(name: str, copies: Iterable[list[np.ndarray]], parts: np.ndarray) -> np.ndarray:
+    """How far the number of parts of each shape's copies is from its own."""
+    apart = np.abs([[decompose(copy).parts for copy in own] for own in copies] - parts[:, None])
+    print(f"{name:32}{np.mean(apart == 0):6.1%}, within one {np.mean(apart <= 1):.1%}", flush=True)
+    return apart
 
 
 def main() -> None:
@@ -38,12 +47,17 @@ def main() -> None:
     if arguments.sheet:
         tiles = [ImageOps.pad(draw_parts(result), (200, 200), color="white") for result in results]
         contact_sheet(tiles, [path.stem for path in paths], width=2600).save(arguments.sheet)
-    counts = np.array([[decompose(changed(mask, *change)).parts for mask in masks] for change in CHANGES])
-    apart = np.abs(counts - [result.parts for result in results])
-    for (degrees, scale), row in zip(CHANGES, apart, strict=True):
-        print(f"turned {degrees:3} degrees, scaled {scale:4}: {np.mean(row == 0):.1%} unchanged")
-    print(f"all: {np.mean(apart == 0):.1%} unchanged, {np.mean(apart <= 1):.1%} within one")
-    print("alternate shapes: " + " and ".join(f"{np.mean(apart[:, half::2] == 0):.1%}" for half in (0, 1)))
+    parts = np.array([result.parts for result in results])
+    poses = [[np.rot90(face, turns) for face in (mask, mask.T) for turns in range(4)][1:] for mask in masks]
+    report("quarter turns and mirrors", poses, parts)
+    apart = [
+        report(f"turned {degrees} degrees, scaled {scale}", ([changed(mask, degrees, scale)] for mask in masks), parts)
+        for degrees, scale in CHANGES
+    ]
+    print(f"{'all of those':32}{np.mean(np.equal(apart, 0)):6.1%}, within one {np.mean(np.less_equal(apart, 1)):.1%}")
+    uniform = np.random.default_rng(0).uniform
+    drawn = ([changed(mask, uniform(0, 360), 2 ** uniform(-1, 1)) for _ in range(DRAWS)] for mask in masks)
+    report("both at random", drawn, parts)
 
 
 if __name__ == "__main__":

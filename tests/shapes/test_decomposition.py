@@ -7,7 +7,6 @@ import pytest
 import typer
 from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
-from scipy.spatial import KDTree
 from typer.testing import CliRunner
 
 from vedute.cli.shapes import shape
@@ -15,7 +14,6 @@ from vedute.drawing.decomposition import STEPS
 from vedute.errors import UsageError, VeduteError
 from vedute.evaluation.partitions import compare_partitions
 from vedute.shapes import as_mask, decompose
-from vedute.shapes.outline import redraw
 
 Y, X = np.indices((200, 240))
 TEE = [(20, 20), (220, 20), (220, 70), (140, 70), (140, 190), (100, 190), (100, 70), (20, 70)]
@@ -100,11 +98,49 @@ def test_a_long_scratch_does_not_cut_a_shape_in_two():
     assert decompose(mask).parts == 1
 
 
-@pytest.mark.parametrize("degrees", [17, 90, 200])
-def test_a_piece_is_redrawn_in_one_pose_however_it_was_turned(degrees):
-    turned = ndimage.rotate(MUG * 1.0, degrees, order=1) > 0.5
-    first, second = (redraw(mask, (0, 0)).points for mask in (MUG, turned))
-    assert KDTree(first - first.mean(axis=0)).query(second - second.mean(axis=0))[0].max() < 4
+@pytest.mark.parametrize("seed", range(3))
+def test_quarter_turns_and_mirrors_give_the_same_parts(seed):
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(90, 120)), 5) > 0
+    pieces = ndimage.label(noise)[0]
+    mask = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
+    found = decompose(mask)
+    assert found.parts > 1
+    for face, labels in (mask, found.labels), (mask.T, found.labels.T):
+        for turns in range(4):
+            turned = decompose(np.rot90(face, turns))
+            assert turned.parts == found.parts
+            assert np.allclose(cut_lengths(turned), cut_lengths(found), rtol=0, atol=1e-9)
+            assert compare_partitions(turned.labels, np.rot90(labels, turns)).hamming < 0.01
+
+
+def cut_lengths(found):
+    return np.linalg.norm(found.cuts[:, :2] - found.cuts[:, 2:], axis=1)
+
+
+def test_legs_that_share_a_root_come_off_with_no_sliver_between_them_and_the_body():
+    legs = [box(left, 100, left + 14, 190) for left in (75, 101, 127, 153)]
+    found = decompose(disc(120, 70, 65) | np.any(legs, axis=0))
+    assert found.parts == 5 and len({found.labels[leg][-1] for leg in legs}) == 4
+
+
+def test_only_cuts_make_parts_however_thin_the_teeth():
+    y, x = np.indices((750, 750))
+    found = decompose((y > 675) | (x % 8 < 4))
+    assert found.parts == len(found.cuts) + 1
+
+
+def test_a_tolerance_leaves_shallower_corners_alone():
+    assert [decompose(TABLE, tolerance=degrees).parts for degrees in (35, 120)] == [4, 1]
+
+
+def test_a_salience_is_told_the_measures_worked_out_on_paper():
+    seen = []
+    decompose(polygon(TEE), salience=lambda cuts: seen.append(cuts) or cuts.length)
+    [cuts] = seen
+    stem = np.where(cuts.double, cuts.pinch, 0).argmax()
+    assert cuts.area[stem] == pytest.approx(4800 / 14800, abs=0.02)
+    assert cuts.protrusion[stem] == pytest.approx(40 / 280, abs=0.04)
+    assert (cuts.notch[stem], cuts.pinch[stem]) == pytest.approx((np.pi / 2, np.pi / 2), abs=0.15)
 
 
 def test_a_tables_legs_are_cut_where_they_meet_its_top():

@@ -62,7 +62,7 @@ def shape(
     step: Annotated[Step, typer.Option(help="What the SVG shows.")] = "parts",
     foreground: Annotated[Literal["auto", "light", "dark"], typer.Option(help="Which tone is the shape.")] = "auto",
     salience: Annotated[str, typer.Option(help="How cuts are chosen: limbs or short-cut.")] = "limbs",
-    tolerance: Annotated[float, typer.Option(help="Degrees of concavity that a part may keep.")] = 35.0,
+    tolerance: Annotated[float, typer.Option(help="Degrees of concavity that a part may keep.")] = 15.0,
     json: Json = False,
 ) -> None:
     """Cut a silhouette into its parts."""

@@ -10,16 +10,16 @@ _MODULES = {
     "distance": ("DistanceMap", "distance_map"),
     "masks": ("as_mask", "fill_polygon"),
     "regions": ("AxisGraph", "Regions", "axis_graph", "merge_regions", "partition"),
-    "cuts": ("SALIENCES", "CutMeasures", "Salience"),
+    "salience": ("SALIENCES", "CutMeasures", "Salience"),
 }
 
 if TYPE_CHECKING:
     from vedute.shapes.axis import MedialAxis, medial_axis
-    from vedute.shapes.cuts import SALIENCES, CutMeasures, Salience
     from vedute.shapes.decomposition import Decomposition, Steps, decompose
     from vedute.shapes.distance import DistanceMap, distance_map
     from vedute.shapes.masks import as_mask, fill_polygon
     from vedute.shapes.regions import AxisGraph, Regions, axis_graph, merge_regions, partition
+    from vedute.shapes.salience import SALIENCES, CutMeasures, Salience
 else:
     __getattr__, __dir__ = lazy_names(__name__, _MODULES)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vedute.shapes.outline import REACH, Outline
+from vedute.shapes.discs import REACH, Discs
+from vedute.shapes.outline import Outline
 
-_RESIDUE = 0.006  # as a share of the diameter
 _ROUND_HOLE = 0.85  # a disc that touches this share of a hole's rim fills it, and has found no corner
 
 
@@ -20,16 +20,16 @@ class Corners:
     apex: NDArray[np.intp]
     length: NDArray[np.float64]
     turn: NDArray[np.float64]  # radians by which the interior angle exceeds a straight one
-    depth: NDArray[np.float64]  # pixels below the mouth of the deepest bay that it is the bottom of
+    depth: NDArray[np.float64]  # how far below the mouth of the deepest bay that it is the bottom of
 
 
-def find_corners(outline: Outline, contacts: NDArray, radii: NDArray) -> Corners:
-    """Each free end of the axis marks a corner, given the (points, 2) samples that the axis touches and its radii.
+def find_corners(outline: Outline, discs: Discs) -> Corners:
+    """Each free end of the axis marks a corner, given its discs.
 
     The arcs between contacts nest as the axis branches, so a free end is an arc that holds no other, and its branch
     is the arcs that hold no other free end.
     """
-    first, length = _pockets(outline, contacts, radii)
+    first, length = _pockets(outline, discs)
     last = outline.advance(first, length)
     branches = []
     unclaimed, free_ends = np.ones(len(first), bool), np.zeros(len(first), int)
@@ -64,17 +64,12 @@ def _depths(starts: NDArray, ends: NDArray, apexes: NDArray, branches: list[NDAr
     return np.array([own[own >= deepest[arcs]].max(initial=0) for arcs, own in zip(branches, below, strict=True)])
 
 
-def _pockets(outline: Outline, contacts: NDArray, radii: NDArray) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _pockets(outline: Outline, discs: Discs) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The first sample and the length of each arc that an exterior disc closes off, shortest first."""
-    a, b = contacts.T
+    a, b = discs.contacts.T
     forward, backward = outline.between(a, b), outline.between(b, a)
     length = np.minimum(forward, backward)
-    kept = np.flatnonzero(
-        np.isfinite(length)
-        & (length - outline.chord(a, b) > _RESIDUE * outline.diameter)
-        & (radii <= REACH * outline.diameter)
-        & (2 * np.pi * radii < _ROUND_HOLE * outline.perimeter[a])
-    )
+    kept = np.flatnonzero(np.isfinite(length) & (2 * np.pi * discs.radii < _ROUND_HOLE * outline.perimeter[a]))
     kept = kept[np.argsort(length[kept], kind="stable")]
     return np.where(forward <= backward, a, b)[kept].astype(np.intp), length[kept].astype(np.intp)
 
