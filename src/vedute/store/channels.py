@@ -116,7 +116,12 @@ class ChannelReader:
 
     def stacked(self, contents: Sequence[ContentId], name: str) -> NDArray:
         """A field of fixed length for many contents, shape (contents, length). Each shard is mapped once."""
-        values = {
-            content: self.field(content, name).copy() for content in sorted(contents, key=self.places.__getitem__)
-        }
-        return np.array([values[content] for content in contents])
+        if not contents:
+            return np.empty(0)
+        like = self.field(contents[0], name)
+        values = np.empty((len(contents), *like.shape), like.dtype)
+        for row in sorted(range(len(contents)), key=lambda row: self.places[contents[row]]):
+            if (own := self.field(contents[row], name)).shape != like.shape:
+                raise self.shards.damage(self.places[contents[row]][0])
+            values[row] = own
+        return values

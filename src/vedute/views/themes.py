@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist, squareform
 
 from vedute.retrieval.embeddings import leading_axes
-from vedute.vectors.batches import Floats
+from vedute.vectors.batches import Floats, batches
 from vedute.vectors.clustering.iqmeans import DynamicIQMeans
 from vedute.vectors.clustering.lloyd import KMeans
 from vedute.vectors.indexes.index import Flat
@@ -38,12 +38,14 @@ def find_themes(vectors: Floats) -> Themes:
     if len(vectors) < _MIN_PHOTOS:
         return themes
     # A rare subject lies far from the collection's mean, and may be looser than a common one and still stand out.
-    from_mean = np.square(vectors - vectors.mean(axis=0)).sum(axis=1)
+    mean = vectors.mean(axis=0)
+    from_mean = np.concatenate([np.square(vectors[rows] - mean).sum(axis=1) for rows in batches(len(vectors), 4096)])
     reach = _FARTHEST * np.maximum(from_mean, from_mean.mean())
     cores: list[_Members] = []
     for _ in range(_PASSES):
         if len(strays := _outside(cores, len(vectors))) >= _MIN_PHOTOS:
-            clusters = (strays[group] for group in split_by_group(_clusters(vectors[strays])))
+            labels = _clusters(vectors[strays] if cores else vectors)
+            clusters = (strays[group] for group in split_by_group(labels))
             cores += [core for cluster in clusters if len(core := _core(vectors, cluster, reach))]
     groups = [group for group in _joined(vectors, cores, from_mean.mean()) if len(group) >= _MIN_PHOTOS]
     for number, group in enumerate(sorted(_with_strays(vectors, groups, reach), key=len, reverse=True), 1):

@@ -76,6 +76,7 @@ def publish_results(store: Store, files: Mapping[str, File], original_of: Mappin
     vectors = _embeddings(store, unique_ids)
     appraisal = appraisal_of(store, unique_ids, vectors if store.settings.deep == BUILT_IN_MODEL else None)
     inputs = _ranking_inputs(store, unique_ids, known, vectors, appraisal)
+    del vectors  # a quarter of all that is held
     orders = {name: ranking.order(inputs).astype(np.int32) for name, ranking in RANKINGS.items()}
     scenes = find_scenes(inputs, orders[BY_GEOMETRY])
     columns = Columns(
@@ -111,7 +112,9 @@ def _embeddings(store: Store, contents: Sequence[ContentId]) -> NDArray[np.float
     if not (table := load_embeddings(store)):
         return None
     rows = table.rows_of(contents)
-    return table.vectors[rows] * (rows >= 0)[:, None]
+    vectors = table.vectors[rows]
+    vectors[rows < 0] = 0
+    return vectors
 
 
 def _ranking_inputs(
