@@ -74,7 +74,9 @@ class Snapshot:
         return photos(self.store, self.table, numbers)
 
     def names(self, numbers: Iterable[PhotoNumber] | None = None) -> list[str]:
-        wanted = range(len(self.columns.node)) if numbers is None else np.fromiter(numbers, np.int64).tolist()
+        if numbers is None:
+            return self._names.copy()
+        wanted = np.fromiter(numbers, np.int64).tolist()
         if len(wanted) < _FEW * len(self.columns.node):
             return names(self.store, wanted)
         return list(map(self._names.__getitem__, wanted))

@@ -49,7 +49,7 @@ def thumbnail_pixels(reader: ChannelReader, content: ContentId, *, as_grey: bool
     pixels: Any = cv2.imdecode(reader.field(content, "jpeg"), cv2.IMREAD_GRAYSCALE if as_grey else cv2.IMREAD_COLOR)
     if pixels is None:
         raise reader.shards.damage(reader.places[content][0])
-    return pixels if as_grey else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)  # type: ignore[return-value]
+    return pixels if as_grey else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
 
 
 def thumbnail(reader: ChannelReader, content: ContentId) -> Image.Image:
