@@ -131,6 +131,7 @@ def test_views_locate_nearly_as_many_queries_with_far_fewer_matches(mined_crowd,
             assert lost == pytest.approx(1 - kept_share, abs=1e-4) and lost < 0.4
         assert small.matches_tried < everything.matches_tried / 3
         assert small.error_m[1] < 100
+        assert small.missed >= max(small.lost, 0)
     assert scores.trade_offs[0].lost[-1] == scores.trade_offs[0].compression[-1] == 0
 
     # Looking the answers up changes nothing. Where no error is forgiven, no query counts as placed.

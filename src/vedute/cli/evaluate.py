@@ -174,8 +174,11 @@ def compression(
         )
         print_table(["scanned", "by", "compression", "located", "misplaced", "tried", "error quartiles (m)"], rows)
         say(f"\nLost, against everything. {scores.landmark_queries:,} of the queries show landmarks.\n")
-        losses = ((s.scanned, s.by, *map(_percent, (s.lost, s.lost_to_scan, s.landmarks_lost))) for s in scores.scans)
-        print_table(["scanned", "by", "against order", "against scan", "landmarks, against scan"], losses)
+        losses = (
+            (s.scanned, s.by, *map(_percent, (s.lost, s.lost_to_scan, s.landmarks_lost, s.missed)))
+            for s in scores.scans
+        )
+        print_table(["scanned", "by", "against order", "against scan", "landmarks, against scan", "missed"], losses)
 
     _experiment(run, table, plot, json)
 

@@ -65,6 +65,7 @@ class ScanScores:
     misplaced: int  # of those located
     lost_to_scan: float | None  # against everything, by `scan`
     landmarks_lost: float | None  # the same, among the queries of landmarks
+    missed: float | None  # of the very queries that everything places in order; others do not make up for them
 
 
 @dataclass(frozen=True)
@@ -255,7 +256,7 @@ class _Judge:
     by_scan: IntArray
 
     def score(self, name: str, by: str, photos: int, outcomes: IntArray) -> ScanScores:
-        errors = self._errors(outcomes)
+        errors, is_placeable = self._errors(outcomes), self._errors(self.in_order) <= MISPLACED_METRES
         errors = errors[np.isfinite(errors)]
         return ScanScores(
             scanned=name,
@@ -269,6 +270,7 @@ class _Judge:
             misplaced=int((errors > MISPLACED_METRES).sum()),
             lost_to_scan=self._lost(outcomes, self.by_scan),
             landmarks_lost=self._lost(outcomes, self.by_scan, self.is_landmark),
+            missed=self._lost(outcomes, self.in_order, is_placeable),
         )
 
     def trade_off(self, name: str, length: int, outcomes: IntArray) -> TradeOff:
