@@ -5,6 +5,7 @@ A shard is named after the hash of its bytes. Writing one twice is harmless, and
 
 import contextlib
 import functools
+import gc
 import hashlib
 import io
 import os
@@ -105,7 +106,9 @@ class Shards:
         """Delete replaced shards, and whatever an interrupted run wrote but never recorded. Returns those that stay."""
         self.read.cache_clear()
         ours = (path for path in self._folder.glob("*") if path.suffix in _SUFFIXES)
-        return _undeletable([path for path in ours if path.name not in names])
+        if left := _undeletable([path for path in ours if path.name not in names]):
+            gc.collect()  # when Numba compiles a kernel, it leaves the call's arrays in a reference cycle
+        return _undeletable(left)
 
 
 def _map(collection: Path, layouts: dict[str, tuple[np.dtype, int]], name: str) -> Arrays:
