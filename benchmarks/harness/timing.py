@@ -90,10 +90,10 @@ def peak_megabytes(usage):
 
 
 def warm_up(folder, env=None):
-    """Compile the kernels that mining uses, on a crowd large enough to be predicted."""
+    """Compile the kernels that mining uses, on a crowd large enough to be predicted and screened."""
     from vedute.simulation.crowd import simulate_crowd
 
-    simulate_crowd(folder / "warm", photos=80, sources=[], side=320)
+    simulate_crowd(folder / "warm", photos=120, sources=[], side=400)
     return cost_of(*VEDUTE, "mine", folder / "warm/photos", "-o", folder / "warm/collection", env=env)
 
 

@@ -123,6 +123,11 @@ def test_legs_that_share_a_root_come_off_with_no_sliver_between_them_and_the_bod
     assert found.parts == 5 and len({found.labels[leg][-1] for leg in legs}) == 4
 
 
+def test_a_combs_teeth_come_off_though_each_is_a_small_share_of_it():
+    y, x = np.indices((280, 648))
+    assert decompose((y > 200) | (x % 16 < 8)).parts >= 40  # of 41 teeth; an outer one may stay on the spine
+
+
 def test_only_cuts_make_parts_however_thin_the_teeth():
     y, x = np.indices((750, 750))
     found = decompose((y > 675) | (x % 8 < 4))

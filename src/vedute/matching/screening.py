@@ -22,7 +22,7 @@ _BINS = 256
 
 
 def suits_screening(settings: Settings) -> bool:
-    """Whether whatever the screen rejects would fail these settings too."""
+    """The screen is made for the default verifier and descriptors. Laxer settings would pass more than it does."""
     usual = Settings()
     is_as_strict = settings.min_inliers >= usual.min_inliers and settings.ratio <= usual.ratio
     return is_as_strict and settings.verifier == usual.verifier and set(settings.features) <= {"sift", "medial"}

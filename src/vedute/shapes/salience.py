@@ -80,8 +80,10 @@ def limbs(cuts: CutMeasures, weights: ArrayLike = LIMB_WEIGHTS) -> NDArray[np.fl
     The short-cut rule alone slices a body between any two dents, which people do not.
     """
     log_odds = limb_terms(cuts) @ np.asarray(weights)
-    if (log_odds > 0).any():
-        return expit(log_odds) * (log_odds > 0)
+    # The labelled shapes have no comb. A tooth many times as long as it is wide is a part, however small.
+    is_limb = (log_odds > 0) | ((cuts.protrusion < 0.06) & (cuts.area < 0.02) & (cuts.pinch > 0))
+    if is_limb.any():
+        return expit(log_odds) * is_limb
     # The arms of an L are alike, so neither is a limb, and only the sharp corner makes the case.
     return ((cuts.protrusion < 0.27) & (cuts.turn > 1.3 * (1 + cuts.double)) & (cuts.extension < 0.8)) * expit(log_odds)
 

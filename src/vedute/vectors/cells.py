@@ -1,4 +1,4 @@
-"""Approximate nearest neighbours between two small sets of byte vectors, at an eighth of the exact cost.
+"""Approximate nearest neighbours between two small sets of byte vectors, at a fifth of the exact cost.
 
 It is an inverted file (IVF) turned around. The queries are grouped once, into cells that fill a few registers. Each
 point is then compared only with the cells whose centres are nearly its nearest.
@@ -34,7 +34,8 @@ MAX_POINTS = 2**15
 DIMENSIONS = 64
 
 _CELL = 32  # queries; a multiple of every CPU's `WIDTH`
-_SAMPLE, _ROUNDS, _BINS = 48, 2, 64
+_SAMPLE, _ROUNDS = 48, 2  # that settle the direction in which a group is halved
+_BINS = 64
 _MARGIN = 0.1  # by which a centre may be further than the nearest, as a share of the variance within cells
 
 # A key is the squared distance, counted down from the top of the range, above the number of the point.
@@ -99,10 +100,7 @@ def _order(rows: NDArray, numbers: NDArray, start: int, stop: int, direction: Ve
 
 @kernel
 def _group(queries: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.uint8], float]:
-    """The members; their vectors and then the centres; and the mean squared distance from one to the other.
-
-    A group is halved across the line between its halves, which a few rounds on a sample settle.
-    """
+    """The members; their vectors and then the centres; and the mean squared distance from one to the other."""
     rows, cells = queries.view(np.uint8), (len(queries) + _CELL - 1) // _CELL
     members, sample = np.empty(cells * _CELL, np.int32), np.empty(_SAMPLE, np.int32)
     for at in range(len(members)):
