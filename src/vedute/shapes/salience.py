@@ -80,8 +80,9 @@ def limbs(cuts: CutMeasures, weights: ArrayLike = LIMB_WEIGHTS) -> NDArray[np.fl
     The short-cut rule alone slices a body between any two dents, which people do not.
     """
     log_odds = limb_terms(cuts) @ np.asarray(weights)
-    # The labelled shapes have no comb. A tooth many times as long as it is wide is a part, however small.
-    is_limb = (log_odds > 0) | ((cuts.protrusion < 0.06) & (cuts.area < 0.02) & (cuts.pinch > 0))
+    # The labelled shapes have no comb. A long tooth is a part however small, if it is thick enough to be drawn.
+    is_tooth = (cuts.protrusion < 0.06) & (cuts.area < 0.02) & (cuts.pinch > 0) & (cuts.length > 0.007)
+    is_limb = (log_odds > 0) | is_tooth
     if is_limb.any():
         return expit(log_odds) * is_limb
     # The arms of an L are alike, so neither is a limb, and only the sharp corner makes the case.
