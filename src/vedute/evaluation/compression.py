@@ -149,7 +149,7 @@ def evaluate_compression(
                 if known
                 else lambda other: len(verify(photo, features.photo(contents[other]), settings).inliers) > 0
             )
-            by_scan = [scan(closer, lambda: whole.alike and whole.alike.stored(query)) for scan in scans]
+            by_scan = [scan(closer, lambda: whole.alike.stored(query) if whole.alike else None) for scan in scans]
             return by_scan + [_in_order(order, matches) for order in orders]
 
         outcomes = []

@@ -121,13 +121,14 @@ class Scanner:
 def scan(snapshot: Snapshot, photos: Sequence[PhotoInput]) -> list[Scanned]:
     """Try the views that have a position."""
     settings, scanner = snapshot.store.settings, Scanner(snapshot, nodes_with_position(snapshot))
+    alike = scanner.alike
 
     def first_match(photo: PhotoInput) -> FirstMatch | str:
         try:
             query = QueryImage.describe(photo, settings)
         except UnreadablePhoto as error:
             return str(error)
-        return scanner.first_match(query.closer(), lambda: scanner.alike and scanner.alike.embed(query.picture.image))
+        return scanner.first_match(query.closer(), lambda: alike.embed(query.picture.image) if alike else None)
 
     def answer(query: str, found: FirstMatch | str) -> Scanned:
         if isinstance(found, str):
