@@ -26,7 +26,7 @@ SIZES, QUICK_SIZES = (2_400, 10_000, 12_000, 24_000, 100_000), (100, 200)
 PHOTOS_A_SCENE, QUERIES = 20, 200
 STAGES = {
     "Describing": ["Recognising files", "Describing photos"],
-    "Indexing": ["Training the vocabulary", "Assigning words", "Indexing photos"],
+    "Indexing": ["Training the vocabulary", "Assigning words", "Indexing photos", "Weighing words"],
     "Predicting": ["Predicting pairs"],
     "Verifying": ["Verifying pairs", "Verifying neighbours"],
 }

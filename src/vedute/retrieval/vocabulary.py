@@ -38,7 +38,9 @@ class _Cells:
         apart = np.square(exact).sum(axis=1, keepdims=True) - 2 * exact @ centres.T.astype(np.float32)
         apart -= apart.min(axis=0)  # how much further a centre is from each cell than from its own
         self._cells = Points(cells)
-        self._shortlists = [np.sort(np.argsort(row, kind="stable")[:SHORTLIST]) for row in apart]
+        numbers = np.arange(len(centres))
+        keys = (row.astype(np.int64) * len(centres) + numbers for row in apart)  # no ties, so every CPU chooses alike
+        self._shortlists = [np.sort(np.partition(row, SHORTLIST)[:SHORTLIST] % len(centres)) for row in keys]
         self._points = [Points(centres[shortlist]) for shortlist in self._shortlists]
 
     def nearest(self, queries: NDArray[np.uint8]) -> Nearest:
