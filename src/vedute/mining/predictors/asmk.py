@@ -30,7 +30,7 @@ MAX_UNJOINED_QUERIES = 256  # so few are scored one by one sooner than the whole
 MIN_WAVE = 8192  # queries
 
 _FEW_PHOTOS = 64  # up to here, trying every pair costs little more than predicting
-_WAVES = 32  # each reads the index once, and leaves about 150 KB a query on disk until it ends
+_WAVES = 32  # each reads the index once, and leaves about 220 KB a query on disk until it ends
 _QUERIES_A_TASK = 512
 
 Scored = tuple[Pairs, NDArray[np.float32]]  # of places in the index
