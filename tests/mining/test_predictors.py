@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from vedute.mining.stages.index import update_index
 from vedute.simulation.render import take_shot
 from vedute.simulation.scenery import invented_picture
 from vedute.store.folder import open_for_writing
+from vedute.store.index import StoredIndex
 
 
 def shoot(folder, scene, shots):
@@ -89,21 +91,28 @@ def test_the_gist_survives_resizing_and_dimming_but_not_a_quarter_turn():
 
 
 def test_a_large_collection_gets_the_same_pairs_from_segments_and_waves(crowd_copy, monkeypatch):
-    def predicted(workers):
-        with threads(workers) as pool, open_for_writing(crowd_copy.path) as store:
-            run = Run(store, store.settings, *pool, vedute.Progress())
-            contents = sorted(store.catalogue.column("SELECT content FROM contents WHERE is_searched"))
-            with store.catalogue.writing():
-                store.state.index = None
-            update_index(run, contents)
-            kept = contents[5:]  # as if the others had been deleted since
-            return sorted(asmk.by_asmk(run, kept[3:], kept).tolist()), kept, len(store.state.index["segments"])
+    class Stopping(vedute.Progress):
+        def stage(self, title, total):
+            if title == "Assigning words" and len(StoredIndex.of(store).segments) == 2:
+                raise KeyboardInterrupt
+            return super().stage(title, total)
 
-    usual, kept, _ = predicted(workers=1)
-    monkeypatch.setattr("vedute.mining.stages.index.SEGMENT_PHOTOS", 20)
-    for name, limit in {"MAX_UNJOINED_PHOTOS": 0, "MAX_UNJOINED_QUERIES": 0, "MIN_WAVE": 30}.items():
-        monkeypatch.setattr(asmk, name, limit)
-    joined, _, segments = predicted(workers=2)
-    assert joined == usual and segments > 2
-    assert {a for a, _ in joined} == set(kept[3:]) and all(b in kept and a != b for a, b in joined)
+    with threads(2) as pool, open_for_writing(crowd_copy.path) as store:
+        run = Run(store, store.settings, *pool, vedute.Progress())
+        contents = sorted(store.catalogue.column("SELECT content FROM contents WHERE is_searched"))
+        kept = contents[5:]  # as if the others had been deleted since
+        usual = sorted(asmk.by_asmk(run, kept[3:], kept).tolist())
+
+        monkeypatch.setattr("vedute.mining.stages.index.SEGMENT_PHOTOS", 20)
+        for name, limit in {"MAX_UNJOINED_PHOTOS": 0, "MAX_UNJOINED_QUERIES": 0, "MIN_WAVE": 30}.items():
+            monkeypatch.setattr(asmk, name, limit)
+        replace(StoredIndex.of(store), segments=[], weights=None).record(store)
+        with pytest.raises(KeyboardInterrupt):
+            update_index(replace(run, progress=Stopping()), contents)
+        finished = StoredIndex.of(store).segments
+        update_index(run, contents)
+        assert set(finished) < set(StoredIndex.of(store).segments)
+        assert sorted(asmk.by_asmk(run, kept[3:], kept).tolist()) == usual
+
+    assert {a for a, _ in usual} == set(kept[3:]) and all(b in kept and a != b for a, b in usual)
     assert shard_kinds(crowd_copy).isdisjoint({"signatures", "queries", "hits"})

@@ -38,9 +38,9 @@ def test_scores_follow_the_formula_whatever_the_size_of_the_vocabulary(words):
         assert segment.starts.nbytes + segment.remainders.nbytes <= len(segment.photos) + words / 64 + 8
 
 
-@pytest.mark.parametrize(("words", "parts"), [(700, 1), (700, 9), (3_000_001, 4)])
-def test_a_join_gives_the_scores_of_queries_asked_one_by_one(words, parts):
-    photos = photos_of(words, seed=parts)
+@pytest.mark.parametrize(("words", "parts", "are_alike"), [(700, 1, True), (700, 9, False), (3_000_001, 4, False)])
+def test_a_join_gives_the_scores_of_queries_asked_one_by_one(words, parts, are_alike):
+    photos = [photo._replace(codes=photo.codes >> 48 * are_alike) for photo in photos_of(words, seed=parts)]
     index, ranges = index_of(photos, words), word_ranges(words, parts)
     batches = [split_queries(photos[first : first + 20], first, ranges) for first in (40, 0, 20)]
     hits = [find_hits(batches, *part, index.segments, index.weights, queries=60) for part in enumerate(ranges)]

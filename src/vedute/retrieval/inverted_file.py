@@ -46,7 +46,9 @@ class Segment(NamedTuple):
         entries, starts = len(self.photos), self.starts_of(range(words) if part is None else part)
         if len(self.starts) <= _buckets(words, self.shift) or not self.starts[-1] == entries == len(self.codes):
             return False
-        if entries and len(self.starts) != _buckets(words, self.shift) + 1:
+        if entries and (
+            len(self.starts) != _buckets(words, self.shift) + 1 or len(self.remainders) not in (0, entries)
+        ):
             return False
         in_order = (starts[1:] >= starts[:-1]).all() and starts[-1] <= entries
         photos_known = (self.photos[starts[0] : starts[-1]].max(initial=0) < len(self.keys)) or not entries

@@ -59,13 +59,12 @@ def find_hits(
     starts, order = group(asked - words.start, len(words))
     asking = starts, numbers.take(order), codes.take(order), read_only(weights.words[words.start : words.stop])
 
-    room = _HITS_AN_ENTRY * len(asked)
+    room, selectivity = _HITS_AN_ENTRY * len(asked), ASMK_STAR.selectivity
     owners, hits, count, first_photo = np.empty(room, np.int32), np.empty(room, np.uint64), 0, 0
     for segment in segments:
-        lists = map(read_only, (segment.starts_of(words), segment.remainders, segment.photos, segment.codes))
-        arguments = *lists, first_photo, *asking, ASMK_STAR.selectivity
-        while (after := _join(*arguments, owners, hits.view(_HIT), count)) > len(hits):
-            owners, hits = (np.pad(column[:count], (0, 2 * after)) for column in (owners, hits))
+        lists = tuple(map(read_only, (segment.starts_of(words), segment.remainders, segment.photos, segment.codes)))
+        while (after := _join(lists, first_photo, asking, selectivity, owners, hits.view(_HIT), count)) > len(hits):
+            owners, hits = np.pad(owners[:count], (0, 2 * after)), np.pad(hits[:count], (0, 2 * after))
         count, first_photo = after, first_photo + len(segment.keys)
     starts, order = group(owners[:count], queries)
     return Hits(starts, hits.take(order))
@@ -90,21 +89,10 @@ def add_up(
 
 @kernel
 def _join(
-    starts: NDArray,
-    remainders: NDArray,
-    photos: NDArray,
-    codes: NDArray,
-    first_photo: int,
-    asking: NDArray,
-    numbers: NDArray,
-    asked_codes: NDArray,
-    weights: NDArray,
-    selectivity: NDArray,
-    owners: NDArray,
-    hits: NDArray,
-    count: Any,
+    lists: tuple, first_photo: int, queries: tuple, selectivity: Any, owners: NDArray, hits: NDArray, count: Any
 ) -> int:
     """Append a segment's hits after the first `count`. Returns how many there then are, even if they did not fit."""
+    (starts, remainders, photos, codes), (asking, numbers, asked_codes, weights) = lists, queries
     too_far = np.argmin(selectivity)
     for bucket in range(len(starts) - 1):
         for entry in range(np.uint64(starts[bucket]), np.uint64(starts[bucket + 1])):
