@@ -43,7 +43,7 @@ def run(bench, released):
     versions = {"0.1.0": (released, []), "This": (Path(vedute.__file__).parents[1], JOBS["geometry alone"])}
     first_files = [sorted(INPUTS[title].folder(bench).iterdir())[0] for title in ("12 MP JPEG", "12 MP HEIC")]
     for version in versions.values():  # enough photos to be predicted, so that every kernel is compiled
-        mine(bench, *version, [*first_files, *bench.files[-70:]])
+        mine(bench, *version, [*first_files, *bench.files[-130:]])
     start_up = {name: mine(bench, *version, bench.files[:2])[0].cpu for name, version in versions.items()}
     table = Table(
         "Camera files",
