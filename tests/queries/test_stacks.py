@@ -5,6 +5,7 @@ import os
 import shutil
 from datetime import datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -192,6 +193,26 @@ def test_a_correction_that_makes_no_sense_changes_nothing(shoot, asked, cause):
     with pytest.raises(vedute.VeduteError, match=cause):
         shoot.restack(**asked)
     assert shoot.restack() == vedute.Corrections((), ())
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "reason"),
+    [
+        ("still.heic", b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", None),
+        ("film.HEIC", b"\0\0\0\x18ftypheic\0\0\0\0mif1msf1", "frames"),
+        ("still.jxl", b"\xff\x0a\x4f\x06", None),
+        ("turned.jxl", b"\xff\x0a\x4f\x2c\x00", None),
+        ("film.jxl", b"\xff\x0a\x4f\x04\x01", "frames"),
+    ],
+)
+def test_an_animation_is_told_by_its_header_and_kept(tmp_path, name, start, reason):
+    def candidate(number, path, data, given):
+        path.write_bytes(data)
+        mined = SimpleNamespace(content=number, size=len(data), modified_ns=path.stat().st_mtime_ns)
+        return Candidate(str(path), mined, False, 0, given)
+
+    stack = [candidate(0, tmp_path / "best.jpg", b"best", "best"), candidate(1, tmp_path / name, start, None)]
+    assert spare(stack, []).reasons == ["best", reason]
 
 
 def test_the_rest_holds_only_what_can_go_and_counts_only_what_that_frees(own, tmp_path):

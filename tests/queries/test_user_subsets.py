@@ -93,6 +93,7 @@ def test_a_list_may_be_piped_and_its_unknown_names_are_counted(collection, comma
         ({"where": "cat"}, "such as label=cat"),
         ({"where": "kind=cat"}, "there are Label, score, subject"),
         ({"where": "label>1"}, 'Label holds "'),
+        ({"where": "score=>2"}, "write >= instead"),
         ({"where": "score>1,234"}, "compares numbers"),
     ],
 )

@@ -30,7 +30,8 @@ class JpegXl(ImageFile.ImageFile):
                 name = bytes(content[:4])
                 content = _inflated(content[4:]) if name in (b"Exif", b"xml ") else content[:0]
             found.setdefault(name, content)
-        self._size, self._mode = _size(found.get(b"jxlc") or found[b"jxlp"][4:]), "RGB"
+        self._size, self.may_be_animated = _headers(found.get(b"jxlc") or found[b"jxlp"][4:])
+        self._mode = "RGB"
         self.holds_jpeg = b"jbrd" in found
         if exif := found.get(b"Exif"):  # it starts with an offset, which Pillow's encoder leaves out
             self.info["exif"] = bytes(exif if exif[:2] in (b"II", b"MM") else exif[4 + int.from_bytes(exif[:4]) :])
@@ -66,9 +67,9 @@ def _inflated(content: memoryview) -> memoryview:
         return content[:0]
 
 
-def _size(codestream: memoryview) -> tuple[int, int]:
-    """The SizeHeader of ISO/IEC 18181-1, which follows the signature, lowest bit first."""
-    bits = int.from_bytes(codestream[2:12], "little")
+def _headers(codestream: memoryview) -> tuple[tuple[int, int], bool]:
+    """The size, and whether it may be animated, from the headers of ISO/IEC 18181-1. They come lowest bit first."""
+    bits = int.from_bytes(codestream[2:14], "little")
 
     def take(count: int) -> int:
         nonlocal bits
@@ -81,4 +82,7 @@ def _size(codestream: memoryview) -> tuple[int, int]:
     is_small = take(1)
     height, ratio = side(), take(3)
     across, down = _ASPECT_RATIOS[ratio - 1]
-    return height * across // down if ratio else side(), height
+    width = height * across // down if ratio else side()
+    has_extra_fields = not take(1) and take(1)
+    # After the orientation come three flags. An intrinsic size or a preview would hide the one for an animation.
+    return (width, height), bool(has_extra_fields and take(6) >> 3)

@@ -100,6 +100,8 @@ def photos_where(snapshot: Snapshot, conditions: Conditions) -> BoolArray:
             continue
         key = _key(value)
         is_equal = np.array([key in map(_key, {text, *text.split("\n")}) for text in column.texts])[column.codes]
+        if value.startswith(("<", ">")) and _NUMBER.fullmatch(value[1:].strip()) and not is_equal.any():
+            raise UsageError(f'no photo has "{value}" as its {column.heading}; to compare, write {value[0]}= instead')
         if relation == "!=":
             chosen &= ~is_equal
         else:

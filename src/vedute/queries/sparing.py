@@ -3,13 +3,18 @@
 It goes by the disk as it is now, since files may have been moved, edited or deleted after they were mined.
 """
 
+import io
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from PIL import Image
 
+from vedute.errors import UnreadablePhoto
+from vedute.photos.formats import boxes
+from vedute.photos.jpeg_xl import JpegXl
 from vedute.store.file_table import File
 
 # Why a file is not among the rest.
@@ -28,6 +33,7 @@ Reason = Literal[
 ]
 
 _MAY_HAVE_FRAMES = ".gif", ".png", ".apng", ".tif", ".tiff", ".webp", ".avif"
+_HEIF = ".heic", ".heif", ".hif"
 
 
 class Candidate(NamedTuple):
@@ -91,12 +97,18 @@ def _fault(candidate: Candidate, status: os.stat_result | None) -> Reason | None
 
 def _has_more_frames(path: str) -> bool:
     """Only the first page or frame was compared. One that cannot be opened is taken to have more."""
-    if not path.lower().endswith(_MAY_HAVE_FRAMES):
-        return False
+    name = path.lower()
     try:
+        if name.endswith(".jxl"):
+            return JpegXl(io.BytesIO(Path(path).read_bytes())).may_be_animated
+        if name.endswith(_HEIF):
+            with Path(path).open("rb") as file:  # a library of phone photos is too large to read whole
+                return b"msf1" in bytes(dict(boxes(file.read(256)))[b"ftyp"])  # the brand of a sequence
+        if not name.endswith(_MAY_HAVE_FRAMES):
+            return False
         with Image.open(path) as image:
             return getattr(image, "is_animated", False)
-    except (OSError, ValueError, EOFError, SyntaxError, Image.DecompressionBombError):
+    except (OSError, LookupError, ValueError, EOFError, SyntaxError, UnreadablePhoto, Image.DecompressionBombError):
         return True
 
 
