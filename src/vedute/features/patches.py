@@ -1,25 +1,21 @@
 """Gradient patches around keypoints, resampled in each one's affine frame. Every lane holds a different keypoint."""
 
 import math
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from vedute.features.pyramid import BASE_BLUR, LEVELS, STEPS, Pyramid
 from vedute.simd.compiler import kernel, step
 from vedute.simd.lanes import (
     Vector,
-    element_pointer,
     load,
     maximum,
     minimum,
     store,
     to_float,
     truncate,
+    word_at,
 )
 
 GROUP = 16  # features handled at once
@@ -64,6 +60,7 @@ def sample_patches(pixels: NDArray[np.int16], maps: NDArray, levels: NDArray, pa
     offsets, shares = np.empty((side, GROUP), np.uint32), np.empty((side, 2, GROUP), np.float32)
     corners, strides = np.empty((side, 2, GROUP), np.int32), levels[1].view(np.uint32)
     # A row at a time, in three loops: the middle one then has many of its scattered loads under way at once.
+    # Gather instructions are slow on AMD and on patched Intel, and missing from NEON.
     for row in range(side):
         v = np.float32(row - (side - 1) / 2)
         across = load(maps, 2 * GROUP, GROUP) + load(maps, GROUP, GROUP) * v
@@ -90,14 +87,6 @@ def sample_patches(pixels: NDArray[np.int16], maps: NDArray, levels: NDArray, pa
             lower = _between(load(corners, (2 * column + 1) * GROUP, GROUP), share)
             value = upper + (lower - upper) * load(shares, (2 * column + 1) * GROUP, GROUP)
             store(patches, (row * side + column) * GROUP, value)
-
-
-@intrinsic
-def word_at(_: Any, array: Any, offset: Any) -> Any:
-    def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
-        return builder.load(element_pointer(context, builder, array, values[0], values[1], ir.IntType(32)), align=1)
-
-    return types.int32(array, types.intp), emit
 
 
 @step

@@ -65,7 +65,7 @@ def _threshold(suitors: NDArray[np.int32], count: int) -> int:
 
 @kernel
 def _couples(
-    cells: tuple[Cells, Cells], frames: NDArray, dark: int, others: NDArray, other_frames: NDArray, other_dark: int
+    cells: tuple[Cells, ...], frames: NDArray, dark: int, others: NDArray, other_frames: NDArray, other_dark: int
 ) -> int:
     # One to one: each of the other's features keeps its most distinctive suitor, packed below that one's ratio.
     suitors = np.full(len(others), _BINS << 16, np.int32)
@@ -74,8 +74,8 @@ def _couples(
         nearest, ratios = nearest_in_cells(cells[half], others[start:stop])
         members = cells[half].members
         for at in range(len(members)):
-            point, level = np.uint64(start + nearest[at]), np.int32(ratios[at] * np.float32(_BINS))
-            suitors[point] = min(suitors[point], (level << 16) + members[at] + half * dark)
+            target, level = np.uint64(start + nearest[at]), np.int32(ratios[at] * np.float32(_BINS))
+            suitors[target] = min(suitors[target], (level << 16) + members[at] + half * dark)
 
     wanted = max(_CORRESPONDENCES, len(frames) // _FEATURES_A_CORRESPONDENCE)
     limit, count = _threshold(suitors, wanted) << 16, 0

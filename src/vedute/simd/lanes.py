@@ -126,12 +126,6 @@ def _extreme(symbol: str) -> Callable[..., ir.Value]:
     return lambda builder, lanes, a, b: builder.select(_comparison(symbol)(builder, lanes, a, b), a, b)
 
 
-def _high_product(builder: ir.IRBuilder, lanes: Lanes, a: ir.Value, b: ir.Value) -> ir.Value:
-    wide = ir.VectorType(_INT32, lanes.count)
-    product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
-    return builder.trunc(builder.lshr(product, ir.Constant(wide, [16] * lanes.count)), lanes.machine)
-
-
 def maximum(a: Vector, b: Vector) -> Vector:
     """The greater value in each lane."""
 
@@ -140,13 +134,8 @@ def minimum(a: Vector, b: Vector) -> Vector:
     """The lesser value in each lane."""
 
 
-def high_product(a: Vector, b: Vector) -> Vector:
-    """`a * b >> 16` for 16-bit lanes, read as unsigned: a product with a fixed-point fraction."""
-
-
 _lanewise(maximum, _extreme(">"))
 _lanewise(minimum, _extreme("<"))
-_lanewise(high_product, _high_product)
 for _name, _emit in {
     "add": _arithmetic("add", "fadd"),
     "sub": _arithmetic("sub", "fsub"),
@@ -199,22 +188,13 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def gather_words(_: Any, array: Any, offsets: Any) -> Any:
-    """The 32 bits that start at each offset: one load fetches two neighbouring 16-bit pixels."""
-    if not _contiguous(array):
-        return None
-    words = Lanes(types.int32, offsets.count)
+def word_at(_: Any, array: Any, offset: Any) -> Any:
+    """The 32 bits that start at an offset: one load fetches two neighbouring 16-bit pixels."""
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
-        # Separate loads, since gather instructions are slow on AMD, on patched Intel, and missing from NEON.
-        gathered = ir.Constant(words.machine, ir.Undefined)
-        for lane in map(_INT32, range(words.count)):
-            offset = builder.zext(builder.extract_element(values[1], lane), ir.IntType(64))
-            word = builder.load(element_pointer(context, builder, array, values[0], offset, _INT32), align=1)
-            gathered = builder.insert_element(gathered, word, lane)
-        return gathered
+        return builder.load(element_pointer(context, builder, array, values[0], values[1], _INT32), align=1)
 
-    return words(array, offsets), emit
+    return types.int32(array, types.intp), emit
 
 
 @intrinsic(prefer_literal=True)
