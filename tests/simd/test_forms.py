@@ -24,13 +24,12 @@ assert (nearest.squared_distance == np.sort(squared, axis=1)[:, :2]).all()
 print(FORM.name)
 """
 FILTER = """
-from vedute.simd.filters import SPAN, row_filter
-from vedute.simd.lanes import store
+from vedute.simd.filters import SPAN, row_filters
 import numba
 
 taps, row = [30000, 0, 12000, 0, 0, 5768], np.random.default_rng(0).integers(32640, size=128, dtype=np.int16)
-across, out = row_filter(taps), np.empty(SPAN, np.int16)
-numba.njit(lambda row, out: store(out, 0, across(row, 32)))(row, out)
+across, out = row_filters([[65535], taps]), np.empty(SPAN, np.int16)
+numba.njit(lambda row, out: across(1, row, 32, out, 0, SPAN))(row, out)
 assert np.abs(out - np.convolve(row, taps[:0:-1] + taps, "same")[32 : 32 + SPAN] / 2**16).max() < 2.01
 """
 

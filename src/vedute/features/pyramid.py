@@ -2,15 +2,14 @@
 
 import math
 import threading
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vedute.simd.compiler import kernel, step
-from vedute.simd.filters import SPAN, column_filter, row_filter
-from vedute.simd.lanes import store
+from vedute.simd.filters import column_filters, row_filters
+from vedute.simd.lanes import splat, store
 
 STEPS = 3  # scales searched in each octave
 LEVELS = STEPS + 3
@@ -20,7 +19,7 @@ _GIVEN_BLUR = 1.0  # what a photo is taken to have once doubled
 _MIN_SAMPLED_BLUR = 0.75  # in the distance between taps; with less they would not make a Gaussian
 _MIN_SIDE = 16
 _ROW_UNIT = 64  # pixels
-_MARGIN = 32
+_MARGIN, _EDGE = 32, 16  # beside a row that is being blurred; and how much of that repeats its end
 _STRIP = 32  # rows that pass through all levels together, and so stay in the cache
 
 _scratch = threading.local()
@@ -51,6 +50,7 @@ def _taps() -> list[list[int]]:
 
 
 TAPS = _taps()
+_REACH, _down, _across = tuple(len(taps) - 1 for taps in TAPS), column_filters(TAPS), row_filters(TAPS)
 
 
 def build_pyramid(grey: NDArray[np.uint8]) -> Pyramid:
@@ -94,59 +94,41 @@ def _double(
             out[2 * x + 1] = 3 * row[x + 1] + row[x + 2]
 
 
-def _blurring(taps: list[int]) -> Callable[..., int]:
-    down, across, reach = column_filter(taps), row_filter(taps), len(taps) - 1
-
-    @step
-    def blur(pixels: NDArray, source: int, target: int, octave: NDArray, done: int, ready: int, work: tuple) -> int:
-        """Go on from row `done` as far as `ready` rows of the source allow, and return how far that is."""
-        (_, width, height, stride), (rows, offsets) = octave, work
-        stop = height if ready == height else ready - reach - 1
-        while done < stop:
-            for at in range(2 * reach + 2):
-                offsets[at] = source + min(max(done - reach + at, 0), height - 1) * stride
-            for x in range(0, width, SPAN):
-                upper, lower = down(pixels, offsets, x)
-                store(rows, _MARGIN + x, upper)
-                store(rows, rows.shape[1] + _MARGIN + x, lower)
-            for line in range(2):
-                for tap in range(reach):
-                    rows[line, _MARGIN - 1 - tap] = rows[line, _MARGIN]
-                    rows[line, _MARGIN + width + tap] = rows[line, _MARGIN + width - 1]
-            for line in range(min(2, height - done)):
-                for x in range(0, width, SPAN):
-                    store(pixels, target + done * stride + x, across(rows, line * rows.shape[1] + _MARGIN + x))
-                done += 1
-        return done
-
-    return blur
-
-
-_blur0, _blur1, _blur2, _blur3, _blur4, _blur5 = map(_blurring, TAPS)
+@step
+def _blur(pixels: NDArray, octave: NDArray, level: int, done: int, ready: int, rows: NDArray, offsets: NDArray) -> int:
+    """Go on from row `done` of a level as far as `ready` rows of the one before allow, and return how far that is."""
+    start, width, height, stride = octave
+    source, target = start + (level - 1) % LEVELS * height * stride, start + level * height * stride
+    reach = _REACH[level]
+    while done < (height if ready == height else ready - reach - 1):
+        for at in range(2 * reach + 2):
+            offsets[at] = source + min(max(done - reach + at, 0), height - 1) * stride
+        _down(level, pixels, offsets, rows, _MARGIN, rows.shape[1] + _MARGIN, width)
+        for line in range(min(2, height - done)):
+            first = line * rows.shape[1] + _MARGIN
+            store(rows, first - _EDGE, splat(rows[line, _MARGIN], _EDGE))
+            store(rows, first + width, splat(rows[line, _MARGIN + width - 1], _EDGE))
+            _across(level, rows, first, pixels, target + done * stride, width)
+            done += 1
+    return done
 
 
 @kernel
 def _fill(grey: NDArray[np.uint8], pixels: NDArray[np.int16], octaves: NDArray) -> None:
-    work = np.empty((2, octaves[0, 3] + _MARGIN), np.int16), np.empty(2 * _MARGIN, np.int64)
+    rows, offsets = np.empty((2, octaves[0, 3] + _MARGIN), np.int16), np.empty(2 * _EDGE, np.int64)
     source = source_stride = 0
     for number, octave in enumerate(octaves):
         start, width, height, stride = octave
-        plane = height * stride
-        row0 = row1 = row2 = row3 = row4 = row5 = 0
+        done = np.zeros(LEVELS, np.int64)
         for top in range(0, height, _STRIP):
-            bottom = min(top + _STRIP, height)
-            if number == 0:
-                _double(grey, pixels, start + 5 * plane, stride, top, bottom)  # the last level lags far behind
-                row0 = _blur0(pixels, start + 5 * plane, start, octave, row0, bottom, work)
+            ready = min(top + _STRIP, height)
+            if number == 0:  # the last level lags far behind, so its room is free for now
+                _double(grey, pixels, start + (LEVELS - 1) * height * stride, stride, top, ready)
             else:
-                for y in range(top, bottom):
+                for y in range(top, ready):
                     twos, out = pixels[source + 2 * y * source_stride :].view(np.int32), pixels[start + y * stride :]
                     for x in range(width):
                         out[x] = twos[x] & 0xFFFF
-                row0 = bottom
-            row1 = _blur1(pixels, start, start + plane, octave, row1, row0, work)
-            row2 = _blur2(pixels, start + plane, start + 2 * plane, octave, row2, row1, work)
-            row3 = _blur3(pixels, start + 2 * plane, start + 3 * plane, octave, row3, row2, work)
-            row4 = _blur4(pixels, start + 3 * plane, start + 4 * plane, octave, row4, row3, work)
-            row5 = _blur5(pixels, start + 4 * plane, start + 5 * plane, octave, row5, row4, work)
-        source, source_stride = start + STEPS * plane, stride
+            for level in range(min(number, 1), LEVELS):
+                done[level] = ready = _blur(pixels, octave, level, done[level], ready, rows, offsets)
+        source, source_stride = start + STEPS * height * stride, stride
