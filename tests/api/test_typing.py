@@ -66,7 +66,7 @@ def test_every_type_of_result_is_exported():
 def test_typed_options_are_those_that_are_taken():
     filters = options_of(vedute.Filters)
     assert options_of(vedute.SearchOptions) == {field.name for field in dataclasses.fields(Options)}
-    assert options_of(vedute.RouteOptions, but=filters) == keywords_of(route) - {"subset"}
+    assert options_of(vedute.RouteOptions, but=filters) == keywords_of(route) - {"subset", "max_undated_stops"}
     clusterers = vedute.vectors.CLUSTERERS.values()
     assert options_of(ClustererOptions) == {field.name for kind in clusterers for field in dataclasses.fields(kind)}
     pytest.importorskip("pycolmap", reason="one format needs the colmap extra")

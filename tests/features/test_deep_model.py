@@ -114,7 +114,8 @@ def test_a_folder_that_is_no_safe_and_whole_model_is_refused_before_any_work(pho
 
 def test_a_model_that_cannot_be_downloaded_says_how_to_supply_it(photos, command, tmp_path):
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
-    message = command("mine", photos, "-o", tmp_path / "c", "--deep", status=1, env=offline).stderr
+    model = "--deep-model", "facebook/dinov2-small"
+    message = command("mine", photos, "-o", tmp_path / "c", *model, status=1, env=offline).stderr
     assert "cannot download" in message
     assert "--deep-model" in message
     assert not (tmp_path / "c").exists()

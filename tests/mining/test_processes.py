@@ -48,7 +48,7 @@ def test_processes_give_the_result_of_threads_and_end_with_the_run(mined_crowd, 
     monkeypatch.setattr(processes, "PHOTOS_A_PROCESS", 10)
     photos, watcher = mined_crowd.photos, Watcher()
     apart = vedute.mine(photos, tmp_path / "c", metadata=mined_crowd.metadata, workers=3, progress=watcher)
-    assert (watcher.most, watcher.children()) == (2, 0)
+    assert (watcher.most, watcher.children()) == (3, 0)
     assert results(apart) == results(mined_crowd.collection)
 
 

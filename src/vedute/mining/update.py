@@ -8,6 +8,7 @@ from pathlib import Path
 from vedute.errors import VeduteError
 from vedute.exports.formats import export, is_report_outdated
 from vedute.mining.executors.decoders import Decoders
+from vedute.mining.executors.processes import on_processes
 from vedute.mining.given_embeddings import Given
 from vedute.mining.outdated import write_off_outdated
 from vedute.mining.repair import find_damage, write_off
@@ -27,13 +28,12 @@ def run_stages(run: Run, scanned: Set[int], pairs: Sequence[tuple[str, str]], em
 
     The first, `scan`, has been run by the caller, which alone knows the sources to look at.
     """
-    # Numba and SciPy take longer to import than an unchanged collection takes to check.
-    from vedute.mining.executors.processes import on_processes
-    from vedute.mining.predictors.given import propose_given
-    from vedute.mining.stages import appraise, deduplicate, embed, extract, index, match, metadata, publish, text_search
-
     store = run.store
-    with announcing_compilation(run.progress), _opencv_on_one_thread(), on_processes(run) as apart:
+    with on_processes(run) as apart, announcing_compilation(run.progress), _opencv_on_one_thread():
+        # Numba and SciPy take longer to import than an unchanged collection takes to check. Workers start meanwhile.
+        from vedute.mining.predictors.given import propose_given
+        from vedute.mining.stages import appraise, deduplicate, embed, extract, index, match, metadata, publish
+
         # A process would have to index each archive, and open each connection, all over again.
         is_on_disk = all(source.kind.is_cheap_to_open for source in file_table.sources(store))
         is_on_disk = is_on_disk and not any(Archive.owns(file.relative) for file in file_table.unread_files(store))
@@ -69,6 +69,8 @@ def run_stages(run: Run, scanned: Set[int], pairs: Sequence[tuple[str, str]], em
         publish.publish_results(store, photos, original_of)
         advance(1)
     if run.settings.text_search:  # it may take hours, and nothing else has to wait for it
+        from vedute.mining.stages import text_search
+
         text_search.update_text_search(run, unique_ids)
 
 

@@ -61,14 +61,14 @@ def persevere(worker: Worker, function: Callable[..., Any], *arguments: Any) -> 
 
 @contextlib.contextmanager
 def on_processes(run: Run) -> Iterator[Run]:
-    """The same run, with all but one of its threads working through a process of their own if that pays."""
+    """The same run, with as many of its threads working through a process of their own as pays."""
     methods = (*run.settings.features, *astuple(run.settings))
     can_move = isinstance(run.executor, ThreadPoolExecutor) and not any(map(is_users_own, methods))
-    count = min(run.workers - 1, photos_to_mine(run.store) // PHOTOS_A_PROCESS) if can_move else 0
+    count = min(run.workers, photos_to_mine(run.store) // PHOTOS_A_PROCESS) if can_move and run.workers > 1 else 0
     with contextlib.ExitStack() as ending:
         performers: list[Callable[..., Any]] = []
         for _ in range(count):
-            worker = ending.enter_context(contextlib.closing(Worker()))
+            worker = ending.enter_context(contextlib.closing(Worker("vedute.mining.stages.extract")))
             worker.start()
             performers.append(functools.partial(persevere, worker))
         performers += [operator.call] * (run.workers - len(performers))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vedute.queries.pictured import Thumbnails
 from vedute.queries.query_image import PhotoInput, region_of
@@ -18,6 +19,7 @@ from vedute.settings import within
 from vedute.views.graph import FloatArray
 
 _MAX_FURTHER_CHECKS = 1000  # unless more are asked for
+_STRAY = 8  # times the miss that three inliers in four stay within
 
 
 def search(
@@ -78,9 +80,20 @@ def _results(snapshot: Snapshot, matches: Matches, k: int, expand: bool) -> Iter
         thumbnails = Thumbnails.of(snapshot, [shown[node]], photo.width)
         named = photo.photo, photo.path, round(float(scores[node]), 6)
         if match := verified.get(node):
-            region = region_of(match.points[:, 2:], match.size, (photo.width, photo.height))
-            query_region = region_of(match.points[:, :2], query.size, query.original)
+            points = _without_strays(match.points)
+            region = region_of(points[:, 2:], match.size, (photo.width, photo.height))
+            query_region = region_of(points[:, :2], query.size, query.original)
             yield Result(*named, match.inliers, True, None, region, query_region, _thumbnails=thumbnails)
         else:
             via = photos[origin[node]].photo if origin[node] >= 0 else None
             yield Result(*named, 0, False, via, None, None, _thumbnails=thumbnails)
+
+
+def _without_strays(points: NDArray[np.floating]) -> NDArray[np.floating]:
+    """A false inlier can lie anywhere along its epipolar line, and would stretch a region that far.
+
+    It misses an affine map by many times what depth makes the others miss it.
+    """
+    ours, theirs = np.column_stack([points[:, :2], np.ones(len(points))]), points[:, 2:]
+    misses = np.linalg.norm(ours @ np.linalg.lstsq(ours, theirs)[0] - theirs, axis=1)
+    return points[misses <= _STRAY * np.quantile(misses, 0.75) + 1]
