@@ -42,7 +42,7 @@ def test_no_set_of_features_rejects_itself(count, dark, values):
 
 def test_only_predicted_pairs_are_screened(tmp_path, monkeypatch):
     monkeypatch.setattr(match, "_MIN_SCREENED_PHOTOS", 0)
-    monkeypatch.setattr(Screen, "rejects", lambda *_: True)
+    monkeypatch.setattr(Screen, "rejects", lambda *_, **__: True)
     (photos := tmp_path / "photos").mkdir()
     for number in range(3):
         shot(0, number).save(photos / f"{number}.jpg")

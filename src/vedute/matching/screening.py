@@ -15,7 +15,7 @@ from vedute.simd.lanes import count_bits
 from vedute.vectors.cells import DIMENSIONS, MAX_POINTS, Cells, into_cells, nearest_in_cells
 from vedute.vectors.nearest import as_words
 
-_MIN_COUPLES = 30  # each is counted from both ends
+_MIN_COUPLES, _MIN_COUPLES_OF_A_NEAR_MISS = 30, 16  # each is counted from both ends
 _CORRESPONDENCES, _FEATURES_A_CORRESPONDENCE = 64, 24
 _MIN_FEATURES = 500  # with fewer, verifying costs no more
 _BINS = 256
@@ -36,11 +36,12 @@ class Screen:
         halves = np.split(features.descriptors, [features.dark])
         self._cells = tuple(map(into_cells, halves)) if _can_screen(features) else None
 
-    def rejects(self, other: LocalFeatures) -> bool:
+    def rejects(self, other: LocalFeatures, *, spares_near_misses: bool = False) -> bool:
         if self._cells is None or not _can_screen(other):
             return False
         theirs = as_words(other.descriptors), other.frames, other.dark
-        return _couples(self._cells, self._frames, self._dark, *theirs) < _MIN_COUPLES
+        couples = _couples(self._cells, self._frames, self._dark, *theirs)
+        return couples < (_MIN_COUPLES_OF_A_NEAR_MISS if spares_near_misses else _MIN_COUPLES)
 
 
 def _can_screen(features: LocalFeatures) -> bool:

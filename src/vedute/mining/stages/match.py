@@ -95,7 +95,8 @@ def edge_of(first: DescribedPhoto, second: DescribedPhoto, inliers: NDArray[np.i
 def build_graph(run: Run, unique_ids: Sequence[ContentId]) -> None:
     """`unique_ids` are contents, in ascending order."""
     state = run.store.state
-    screens = run.settings.predictor == "asmk" and len(unique_ids) >= _MIN_SCREENED_PHOTOS
+    is_predicted = run.settings.predictor == "asmk" and len(unique_ids) >= _MIN_SCREENED_PHOTOS
+    screens = is_predicted and suits_screening(run.settings)
     with run.store.catalogue.writing():
         pair_table.retire(run.store, but=unique_ids)
     while True:
@@ -112,14 +113,14 @@ def build_graph(run: Run, unique_ids: Sequence[ContentId]) -> None:
                 run.store, pairs, [], rounds_left=rounds_left - 1 if len(pairs) else 0, expands=True, screens=screens
             )
         elif run.settings.looks_again and (due := pair_table.awaiting_second_look(run.store) & set(unique_ids)):
-            _look_again(run, sorted(due), unique_ids)
+            _look_again(run, sorted(due), unique_ids, screens=screens)
         else:
             return
 
 
-def _look_again(run: Run, due: Sequence[ContentId], unique_ids: Sequence[ContentId]) -> None:
+def _look_again(run: Run, due: Sequence[ContentId], unique_ids: Sequence[ContentId], *, screens: bool) -> None:
     """A round that is recorded only when it is done, since its plan depends on which photos are still apart."""
-    store, edges = run.store, new_edges(run, due, unique_ids, edge_of)
+    store, edges = run.store, new_edges(run, due, unique_ids, edge_of, screens=screens)
     with store.catalogue.writing():
         begin_round(store, pair_table.ends(edges), [], rounds_left=min(run.settings.rounds, 1) if edges else 0)
         pair_table.record(store, pair_table.ends(edges), edges, round=store.state.round)

@@ -4,6 +4,7 @@ Each scene or lone photo has a fixed budget. Only stored features and thumbnails
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -15,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 
 from vedute.ids import ContentId
 from vedute.matching import second_look
+from vedute.matching.screening import Screen
 from vedute.matching.second_look import CloserPhoto, Rung, as_inliers, look_again
 from vedute.matching.verification import DescribedPhoto, Verdict, verify
 from vedute.matching.watermarks import Extent
@@ -37,6 +39,7 @@ class Budget(NamedTuple):
     min_support: int  # that makes one of those a near miss
     near_misses: int  # the nearest of them, whose pixels are compared
     climbs: int  # those that go on to the costlier rungs
+    screens: bool = False  # whether hopeless pairs are rejected early
 
 
 _QUICK = Budget(by_embedding=8, by_words=0, pairs=12, min_support=8, near_misses=3, climbs=0)
@@ -50,10 +53,10 @@ MakeEdge = Callable[[DescribedPhoto, DescribedPhoto, np.ndarray, Extent], Stored
 
 
 def new_edges(
-    run: Run, due: Sequence[ContentId], unique_ids: Sequence[ContentId], edge_of: MakeEdge
+    run: Run, due: Sequence[ContentId], unique_ids: Sequence[ContentId], edge_of: MakeEdge, *, screens: bool
 ) -> list[StoredEdge]:
     """Edges between scenes, each with an end among the `due` contents."""
-    budget = _FULL if run.settings.second_look == "full" else _QUICK
+    budget = _FULL if run.settings.second_look == "full" else _QUICK._replace(screens=screens)
     if not (groups := _plan(run, due, unique_ids, budget)):
         return []
     features = FeatureReader.of(run.store, np.unique(np.vstack(groups)).tolist())
@@ -118,9 +121,13 @@ def _look_at_group(
 ) -> list[StoredEdge]:
     """One scene's pairs, the most alike first. One edge is enough: neighbours of neighbours bring the rest."""
     closer = lru_cache(None)(lambda content: CloserPhoto(features.photo(content)))
+    screen, tries = lru_cache(None)(lambda content: Screen(closer(content).photo.features)), Counter(pairs.flat)
     misses: list[tuple[int, CloserPhoto, CloserPhoto, Verdict]] = []
     for a, b in pairs.tolist():
         first, second = closer(a), closer(b)
+        commoner, other = (a, second) if tries[a] >= tries[b] else (b, first)
+        if budget.screens and screen(commoner).rejects(other.photo.features, spares_near_misses=True):
+            continue
         verdict = verify(first.photo, second.photo, settings)
         if len(verdict.inliers) and verdict.extent < Extent.PATCH and not len(verdict.stamp):
             return [edge_of(first.photo, second.photo, verdict.inliers, verdict.extent)]
