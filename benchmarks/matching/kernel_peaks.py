@@ -17,8 +17,9 @@ from vedute.features.sift import detect_keypoints, sift
 from vedute.retrieval.inverted_file import InvertedFile, invert
 from vedute.retrieval.match_kernels import sign
 from vedute.retrieval.vocabulary import ProductVocabulary, centres_for
-from vedute.simd.dot import FORM, WIDTH, add_byte_products
+from vedute.simd.dot import FORM, WIDTH
 from vedute.simd.lanes import load, maximum, store
+from vedute.simd.wrapped_dot import add_wrapped_products
 from vedute.vectors.nearest import Points
 
 PICTURES, TURNS = 40, 200_000
@@ -97,7 +98,7 @@ def run(bench):
     first, second = (photo.descriptors[: photo.dark] for photo in sorted(photos, key=len)[-2:])
     nearest = len(first) * second.size, least_ms(partial(Points(first).nearest, second), 200)
 
-    byte_peak = 4 * product_peak(lambda a, x: add_byte_products(a, a, x), np.int32)
+    byte_peak = 4 * product_peak(lambda a, x: add_wrapped_products(a, a, x), np.int32)
     short_peak = product_peak(lambda a, x: a * a + x, np.int16)
     float_peak = product_peak(lambda a, x: a * x + x, np.float32)
     table = Table("Kernels", f"On one core, with {FORM.name}.", ["Kernel", "Work"], ["ms", "G/s", "Peak G/s", "%"])
