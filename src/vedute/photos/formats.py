@@ -11,6 +11,7 @@ SIGNATURE_BYTES = 64
 BASELINE_FRAMES, START_OF_SCAN = (0xC0, 0xC1), 0xDA  # markers of JPEG
 _MAX_SEGMENTS = 1000
 
+HEIF_ENDINGS = ".heic", ".heif", ".hif"
 RAW_SUFFIXES = frozenset(
     {"dng", "cr2", "cr3", "crw", "nef", "nrw", "arw", "sr2", "srf", "orf", "rw2", "rwl", "raf", "pef", "srw"}
     | {"mrw", "3fr", "erf", "iiq"}

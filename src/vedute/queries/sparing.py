@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from PIL import Image
 
 from vedute.errors import UnreadablePhoto
-from vedute.photos.formats import boxes
+from vedute.photos.formats import HEIF_ENDINGS, boxes
 from vedute.photos.jpeg_xl import JpegXl
 from vedute.store.file_table import File
 
@@ -33,7 +33,6 @@ Reason = Literal[
 ]
 
 _MAY_HAVE_FRAMES = ".gif", ".png", ".apng", ".tif", ".tiff", ".webp", ".avif"
-_HEIF = ".heic", ".heif", ".hif"
 
 
 class Candidate(NamedTuple):
@@ -101,7 +100,7 @@ def _has_more_frames(path: str) -> bool:
     try:
         if name.endswith(".jxl"):
             return JpegXl(io.BytesIO(Path(path).read_bytes())).may_be_animated
-        if name.endswith(_HEIF):
+        if name.endswith(HEIF_ENDINGS):
             with Path(path).open("rb") as file:  # a library of phone photos is too large to read whole
                 return b"msf1" in bytes(dict(boxes(file.read(256)))[b"ftyp"])  # the brand of a sequence
         if not name.endswith(_MAY_HAVE_FRAMES):

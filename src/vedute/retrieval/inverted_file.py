@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedute.retrieval.match_kernels import ASMK_STAR, MatchKernel, Selectivity, Signatures
-from vedute.simd.compiler import kernel, step
+from vedute.simd.compiler import kernel, read_only, step
 from vedute.simd.lanes import count_bits, prefetch
 
 SEGMENT_PHOTOS = 2**16  # a query waits for memory once for each word in each segment, so they are few and large
@@ -178,12 +178,6 @@ class InvertedFile:
         starts = np.append(firsts, len(weights)).astype(np.uint32)
         alone = Segment(starts, np.zeros(len(weights), np.uint16), query.codes, np.zeros(1, np.int64))
         return _norms(alone, weights[firsts], self._kernel)[0]
-
-
-def read_only(array: Any) -> NDArray:
-    view = array.view()
-    view.flags.writeable = False  # as in a mapped shard; Numba would compile again for a writable array
-    return view
 
 
 @kernel

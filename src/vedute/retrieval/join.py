@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vedute.retrieval.inverted_file import BUCKET_BITS, Segment, Weights, group, read_only, word_of
+from vedute.retrieval.inverted_file import BUCKET_BITS, Segment, Weights, group, word_of
 from vedute.retrieval.match_kernels import ASMK_STAR, Signatures
-from vedute.simd.compiler import kernel
+from vedute.simd.compiler import kernel, read_only
 from vedute.simd.lanes import count_bits
 
 _HIT = np.dtype([("photo", np.uint32), ("weight", np.float32)])

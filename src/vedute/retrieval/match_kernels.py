@@ -18,7 +18,7 @@ from vedute.errors import UsageError
 from vedute.methods import choose
 from vedute.retrieval.vocabulary import ProductVocabulary
 from vedute.settings import within
-from vedute.simd.compiler import kernel, step
+from vedute.simd.compiler import kernel, read_only, step
 from vedute.simd.lanes import bits, load
 
 BITS = 64
@@ -104,8 +104,7 @@ def encode(
     """As `sign_rows`, for descriptors whose words are known."""
     ordered = np.sort(assigned.astype(np.int64) << 32 | np.arange(len(descriptors))[:, None], axis=None)
     centres = vocabulary.centres
-    halves = np.ascontiguousarray(descriptors).reshape(len(descriptors), 2, centres.shape[2])
-    halves.flags.writeable = False  # as in a mapped shard; Numba would compile again for a writable array
+    halves = read_only(np.ascontiguousarray(descriptors).reshape(len(descriptors), 2, centres.shape[2]))
     words, signs, residuals = _residuals(ordered, halves, centres, kernel.aggregated, kernel.code == "signs")
     if kernel.code == "direction":
         vectors = residuals.astype(np.float32)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from vedute.simd.compiler import read_only
 from vedute.simd.dot import BYTE_LIMIT
 from vedute.vectors.kmeans import kmeans
 from vedute.vectors.nearest import Nearest, Points
@@ -63,8 +64,7 @@ class ProductVocabulary:
     """A product codebook: a word is a centre for each half of the descriptor, so k^2 words cost 2k comparisons."""
 
     def __init__(self, centres: NDArray[np.uint8]) -> None:
-        self.centres = np.ascontiguousarray(centres).view()  # (2, k, dimensions / 2)
-        self.centres.flags.writeable = False  # as in a mapped shard; Numba would compile again for a writable array
+        self.centres = read_only(np.ascontiguousarray(centres))  # (2, k, dimensions / 2)
 
     @classmethod
     def train(cls, descriptors: NDArray[np.uint8], centres: int, clusterer: str = "kmeans") -> "ProductVocabulary":

@@ -8,6 +8,7 @@ import numba
 from numba.core import codegen, config, event
 from numba.core.registry import cpu_target
 from numpy._core._multiarray_umath import __cpu_features__
+from numpy.typing import NDArray
 
 from vedute.simd.cache import KernelCache
 
@@ -40,6 +41,13 @@ def kernel(function: Function) -> Function:
 def step(function: Function) -> Function:
     """Compile a function that only kernels call. It is inlined, so naming a step costs nothing."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def read_only(array: Any) -> NDArray:
+    """A view that is like a mapped shard's arrays, since a kernel would be compiled again for a writable one."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 @contextlib.contextmanager

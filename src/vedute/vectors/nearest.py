@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vedute.simd.compiler import kernel, step
+from vedute.simd.compiler import kernel, read_only, step
 from vedute.simd.dot import WIDTH, add_byte_products
 from vedute.simd.lanes import Vector, bits, largest, load, lowest_bit, maximum, minimum, splat, store, where
 from vedute.simd.wrapped_dot import IS_FASTER, add_wrapped_products, in_high_half
@@ -46,9 +46,7 @@ class Points:
 
 
 def as_words(vectors: NDArray[np.uint8]) -> NDArray[np.int32]:
-    words = np.ascontiguousarray(vectors).view(np.int32)
-    words.flags.writeable = False  # as in a mapped shard; Numba would compile again for a writable array
-    return words
+    return read_only(np.ascontiguousarray(vectors).view(np.int32))
 
 
 @step

@@ -18,6 +18,7 @@ from vedute.ids import ContentId, FileId
 from vedute.mining.executors.decoders import Decoders, FatalPhoto
 from vedute.mining.run import Run, Task
 from vedute.photos.decoding import Picture
+from vedute.photos.formats import HEIF_ENDINGS
 from vedute.settings import Settings
 from vedute.sources.kinds import source_at
 from vedute.sources.originals import content_of, read_original
@@ -240,7 +241,7 @@ def _effort(settings: Settings) -> float:
 
 def _seconds_for(settings: Settings, files: list[File]) -> float:
     """Rough costs on a recent laptop's core: a fixed part for features and matching, and decoding by the byte."""
-    heic_bytes = sum(file.size for file in files if file.relative.lower().endswith((".heic", ".heif", ".hif")))
+    heic_bytes = sum(file.size for file in files if file.relative.lower().endswith(HEIF_ENDINGS))
     return 0.015 * _effort(settings) * len(files) + 7e-9 * sum(file.size for file in files) + 70e-9 * heic_bytes
 
 

@@ -42,7 +42,8 @@ def verify_waiting(run: Run, unique_ids: Sequence[ContentId], title: str) -> Non
     waiting = waiting[number_pairs(waiting, unique_ids)[1]]
     if not len(waiting):
         return
-    involved, round, screens = np.unique(waiting).tolist(), store.state.round, store.state.is_screening
+    involved, round = np.unique(waiting).tolist(), store.state.round
+    screens = store.state.is_screening and suits_screening(run.settings)  # they may have changed since the round began
     features = FeatureReader.of(store, involved)
 
     def task(batch: Pairs) -> Task:
@@ -67,7 +68,7 @@ def _verify(
     edges, misses = [], []
     for a, group in itertools.groupby(pairs.tolist(), key=lambda pair: pair[0]):
         first = photo(a)
-        screen = Screen(first.features) if screens and suits_screening(settings) else None
+        screen = Screen(first.features) if screens else None
         for _, b in group:
             second = photo(b)
             if screen and screen.rejects(second.features):

@@ -77,7 +77,7 @@ class Scanner:
         self._index = index = SearchIndex.of(snapshot)
         self.alike = LookAlikes.of(snapshot)
         self._views = np.flatnonzero(among & index.is_held)
-        self._view = lru_cache(_CACHED_VIEWS)(lambda node: CloserPhoto(index.features.photo(index.content_of(node))))
+        self._view = lru_cache(_CACHED_VIEWS)(lambda node: CloserPhoto(index.photo(node)))
 
     def first_match(self, query: CloserPhoto, embed: Embed) -> FirstMatch:
         settings, tried = self._index.settings, 0
